@@ -15,8 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from ppo_lite.course.catalogue import NOTEBOOKS
-from ppo_lite.course.editions import find_sources
+from ppo_lite.course.classroom.catalogue import NOTEBOOKS
+from ppo_lite.course.classroom.editions import find_sources
 
 SPAWN = "from ppo_lite.course.grading import supervisor; supervisor.START_METHOD = 'spawn'; "
 MAIN = "from ppo_lite.course.cli import main; main()"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from footprint import footprint
 
-from ppo_lite.course.editions import find_sources
+from ppo_lite.course.classroom.editions import find_sources
 
 
 def main() -> None:

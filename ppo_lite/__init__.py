@@ -13,13 +13,9 @@ The names below are public. Import them from here: which file holds one may chan
 """
 
 from .advantages import gae, normalize_advantages, td_errors
-from .agent import Agent, load
 from .batch import Batch, Minibatch, make_batch
-from .comparison import Arm, compare, compare_trainers
 from .config import PRESETS, Config
-from .envs import Envs, Step
-from .evaluation import evaluate
-from .memory import Memory
+from .extensions.memory import Memory
 from .objectives import (
     AdaptiveKL,
     Clip,
@@ -34,12 +30,16 @@ from .objectives import (
     policy_gradient_surrogate,
     unclipped_surrogate,
 )
-from .optimizers import Optimizer, make_optimizers
+from .plumbing.agent import Agent, load
+from .plumbing.envs import Envs, Step
+from .plumbing.optimizers import Optimizer, make_optimizers
+from .plumbing.run import Run
+from .plumbing.seeding import derive_seeds, seeded
 from .policy import Policy, mlp
 from .rollout import Rollout, collect
-from .run import Run
-from .seeding import derive_seeds, seeded
-from .summary import Comparison, Estimate, iqm
+from .study.comparison import Arm, compare, compare_trainers
+from .study.evaluation import evaluate
+from .study.summary import Comparison, Estimate, iqm
 from .training import train
 from .updating import update
 

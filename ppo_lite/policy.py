@@ -11,8 +11,8 @@ from torch.distributions import Distribution
 
 from .actions import actions_for
 from .config import Config
-from .memory import Memory
-from .normalization import Normalizer
+from .extensions.memory import Memory
+from .extensions.normalization import Normalizer
 from .plumbing.spaces import flat_size
 
 Network = nn.Module | Callable[[int, int], nn.Module]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .advantages import gae
-from .envs import Envs
+from .plumbing.envs import Envs
 from .plumbing.validation import require_integer
 from .policy import Policy
 

@@ -4,19 +4,19 @@ import warnings
 from dataclasses import replace
 
 from .advantages import gae
-from .agent import Agent
 from .batch import AdvantageFn, make_batch
 from .config import Config
-from .envs import Envs, EnvSource
-from .memory import Memory
-from .normalization import Normalizer
+from .extensions.memory import Memory
+from .extensions.normalization import Normalizer
 from .objectives import Clip, Objective
-from .optimizers import make_optimizers
+from .plumbing.agent import Agent
+from .plumbing.envs import Envs, EnvSource
+from .plumbing.optimizers import make_optimizers
 from .plumbing.progress import make_bar
+from .plumbing.run import Run
+from .plumbing.seeding import seeded
 from .policy import Network, Policy
 from .rollout import collect
-from .run import Run
-from .seeding import seeded
 from .updating import update
 
 MISMATCH = (

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from .batch import Batch, Minibatch
 from .config import Config
-from .memory import sequence_starts
+from .extensions.memory import sequence_starts
 from .objectives import Clip, Objective, clipped_value_loss
-from .optimizers import Optimizer
+from .plumbing.optimizers import Optimizer
 from .policy import Policy
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 import ppo_lite as ppo
-from ppo_lite.course.editions import find_sources, tags
+from ppo_lite.course.classroom.editions import find_sources, tags
 
 ROOT = Path(__file__).parent.parent
 SOURCES = find_sources(ROOT / "notebooks")

@@ -1,12 +1,12 @@
 """The classroom around the algorithm: exercise checks, figures, widgets and a toy task."""
 
 from . import diagrams, plots
-from .checking import Verdict, check, use
-from .figures import prepare, show
-from .mdp import Episodes, TabularMDP, make_hill
-from .settings import SHORT_RUN
-from .video import watch
-from .widgets import choice, drive_widgets, explore, slider
+from .checker.checking import Verdict, check, use
+from .display.figures import prepare, show
+from .display.video import watch
+from .display.widgets import choice, drive_widgets, explore, slider
+from .tasks.mdp import Episodes, TabularMDP, make_hill
+from .tasks.settings import SHORT_RUN
 
 __all__ = [
     "SHORT_RUN",

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from .grading.limits import TRIAL_FACTOR, Limits
+from .classroom.grading.limits import TRIAL_FACTOR, Limits
 
 NO_SANDBOX = (
     "Grading runs the notebooks' code with your permissions. It is no sandbox, and no defence "
@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _start(options: argparse.Namespace, for_jupyter: list[str]) -> None:
-    from .start import copy_lessons, launch
+    from .classroom.start import copy_lessons, launch
 
     added, kept = copy_lessons(options.folder, options.solutions)
     counts = f"{len(added)} added, {len(kept)} already there and left alone"
@@ -48,10 +48,10 @@ def _start(options: argparse.Namespace, for_jupyter: list[str]) -> None:
 
 
 def _grade(options: argparse.Namespace) -> None:
-    from .grading import reports
-    from .grading.batch import grade
-    from .grading.finding import find_submissions
-    from .grading.outputs import Outputs
+    from .classroom.grading import reports
+    from .classroom.grading.batch import grade
+    from .classroom.grading.finding import find_submissions
+    from .classroom.grading.outputs import Outputs
 
     outputs = Outputs(options.csv) if options.csv else None
     if outputs:

@@ -11,10 +11,10 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
-from ..run import Run
-from ..summary import Comparison, iqm
-from .figures import Panel, publish, render, show
-from .palette import GREY, INDIGO, INK, OLIVE, SKY, styles
+from ..plumbing.run import Run
+from ..study.summary import Comparison, iqm
+from .display.figures import Panel, publish, render, show
+from .display.palette import GREY, INDIGO, INK, OLIVE, SKY, styles
 
 __all__ = [
     "bars",

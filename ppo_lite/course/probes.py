@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from ..config import Config
-from ..run import Run
-from ..seeding import seeded
-from .exercise import Unusable
+from ..plumbing.run import Run
+from ..plumbing.seeding import seeded
+from .checker.exercise import Unusable
 
 __all__ = ["PROBES", "ProbeReport", "run_probes"]
 

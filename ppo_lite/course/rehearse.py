@@ -14,7 +14,8 @@ from pathlib import Path
 from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
 
-from .editions import execute, find_sources, solutions_edition, student_edition
+from .classroom.editions import find_sources, solutions_edition, student_edition
+from .editions import execute
 
 
 def set_seed(notebook: NotebookNode, seed: int) -> None:

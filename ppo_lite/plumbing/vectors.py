@@ -8,8 +8,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from ..extensions.teams import Teams, is_team
 from .copies import Copies
-from .teams import Teams, is_team
 
 EnvSource = str | Callable[[], Any]
 """A Gymnasium id, or a callable that makes one Gymnasium or PettingZoo parallel environment."""

@@ -5,7 +5,7 @@ from torch import Tensor
 
 import ppo_lite as ppo
 
-from ...envs import EnvSource
+from ...plumbing.envs import EnvSource
 from ...updating import diagnostics, minibatches
 
 

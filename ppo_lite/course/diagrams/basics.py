@@ -1,6 +1,6 @@
 """The diagrams of Part I."""
 
-from ..palette import GREY, OLIVE, WINE
+from ..display.palette import GREY, OLIVE, WINE
 from .canvas import COMPUTE, DATA, FROZEN, WEIGHTS, Canvas, diagram
 
 

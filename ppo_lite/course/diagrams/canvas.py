@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 
-from ..figures import show
-from ..palette import INDIGO, INK, OLIVE, SKY, WINE
+from ..display.figures import show
+from ..display.palette import INDIGO, INK, OLIVE, SKY, WINE
 
 Point = tuple[float, float]
 

@@ -7,8 +7,8 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from ..figures import Panel
-from ..palette import GREY, INK, RESERVED
+from ..display.figures import Panel
+from ..display.palette import GREY, INK, RESERVED
 
 
 def trust_region(

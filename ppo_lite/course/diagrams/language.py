@@ -7,8 +7,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from ..figures import Panel
-from ..palette import INK, styles
+from ..display.figures import Panel
+from ..display.palette import INK, styles
 from .canvas import COMPUTE, DATA, FROZEN, WEIGHTS, Canvas, diagram
 
 

@@ -5,8 +5,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from ..figures import Panel
-from ..palette import GREY, INDIGO, WINE
+from ..display.figures import Panel
+from ..display.palette import GREY, INDIGO, WINE
 from .canvas import COMPUTE, DATA, WEIGHTS, Canvas, diagram
 
 

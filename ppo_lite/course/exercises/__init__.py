@@ -3,7 +3,7 @@
 from importlib import import_module
 from pkgutil import iter_modules
 
-from ..exercise import Exercise, Trial
+from ..checker.exercise import Exercise, Trial
 
 BY_LESSON: dict[str, dict[str, Exercise | Trial]] = {
     name.removeprefix("lesson"): import_module(f".{name}", __name__).EXERCISES

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ..exercise import Case
+from ..checker.exercise import Case
 
 UNDERFLOW = (
     "Right on paper, but a tiny probability rounds to 0 before you take its log. "

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ..exercise import Case, Exercise, Mistake
+from ..checker.exercise import Case, Exercise, Mistake
 from .inputs import floats, numbers
 
 

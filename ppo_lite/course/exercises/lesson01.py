@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from ..exercise import Case, Exercise, Mistake
+from ..checker.exercise import Case, Exercise, Mistake
 from .inputs import UNDERFLOW, flags, floats, log_probs, logit_batches, numbers
 
 

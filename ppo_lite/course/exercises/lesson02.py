@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ...advantages import gae, normalize_advantages, td_errors
-from ..exercise import Case, Exercise, Mistake
+from ..checker.exercise import Case, Exercise, Mistake
 from .inputs import flags, floats, numbers
 from .lesson01 import reward_to_go
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ...objectives import unclipped_surrogate
-from ..exercise import Answer, Case, Exercise, Facts, Mistake, Unusable
+from ..checker.exercise import Answer, Case, Exercise, Facts, Mistake, Unusable
 from .inputs import floats, log_probs, numbers, surrogate_cases
 
 _ZERO_OVER_ZERO = (

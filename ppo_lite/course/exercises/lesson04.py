@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.distributions import Categorical, kl_divergence
 
 from ...objectives import adapt_beta, kl_penalty_surrogate, unclipped_surrogate
-from ..exercise import Answer, Case, Exercise, Mistake
+from ..checker.exercise import Answer, Case, Exercise, Mistake
 from .inputs import UNDERFLOW, floats, logit_batches, numbers, surrogate_cases
 
 

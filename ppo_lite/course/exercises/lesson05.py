@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ...objectives import clipped_surrogate, unclipped_surrogate
-from ..exercise import Answer, Case, Exercise, Mistake
+from ..checker.exercise import Answer, Case, Exercise, Mistake
 from .inputs import UNDERFLOW, floats, log_probs, logit_batches, numbers, ratio_case
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from ..exercise import RESULT, Answer, Case, Exercise, Facts, Mistake, gradients_of
+from ..checker.exercise import RESULT, Answer, Case, Exercise, Facts, Mistake, gradients_of
 from ..networks import NormalizedActor
 from .inputs import numbers
 from .lesson01 import action_log_prob

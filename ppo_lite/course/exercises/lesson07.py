@@ -11,7 +11,7 @@ from torch import Tensor
 from ...config import Config
 from ...objectives import Clip
 from ...training import train
-from ..exercise import Answer, Case, Exercise, Failure, Mistake, Trial
+from ..checker.exercise import Answer, Case, Exercise, Failure, Mistake, Trial
 from ..probes import run_probes
 from .inputs import flags, floats, numbers
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.distributions import Normal, kl_divergence
 
 from ...objectives import clipped_value_loss
-from ..exercise import Case, Exercise, Mistake
+from ..checker.exercise import Case, Exercise, Mistake
 from .inputs import floats, numbers
 
 SHAPES = ((2, 1), (1, 2), (3, 2), (5, 7))

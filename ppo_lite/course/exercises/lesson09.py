@@ -6,8 +6,8 @@ from functools import partial
 
 from torch import Tensor
 
+from ..checker.exercise import Answer, Case, Exercise, Failure, Mistake, Trial, Unusable
 from ..clinic import PatientA, PatientB, PatientC, PatientD, PatientE, PatientF, Program
-from ..exercise import Answer, Case, Exercise, Failure, Mistake, Trial, Unusable
 from ..probes import CONFIG, ProbeEnv, run_probes
 from .inputs import floats, numbers
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.distributions import Categorical, Normal, kl_divergence
 
-from ..exercise import RESULT, Answer, Case, Exercise, Facts, Mistake
-from ..matching import agree, describe
+from ..checker.exercise import RESULT, Answer, Case, Exercise, Facts, Mistake
+from ..checker.matching import agree, describe
 from .inputs import floats, numbers
 
 Product = Callable[[Tensor], Tensor]

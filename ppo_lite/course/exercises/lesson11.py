@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from ..exercise import RESULT, Answer, Case, Exercise, Facts, Mistake, gradients_of
+from ..checker.exercise import RESULT, Answer, Case, Exercise, Facts, Mistake, gradients_of
 from .inputs import flags, floats, numbers
 
 Pair = tuple[Tensor, Tensor]

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ...advantages import gae
 from ...objectives import clipped_surrogate
-from ..exercise import Case, Exercise, Mistake
+from ..checker.exercise import Case, Exercise, Mistake
 from .inputs import flags, floats, log_probs, numbers, ratio_case
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ..exercise import Answer, Case, Exercise, Mistake
+from ..checker.exercise import Answer, Case, Exercise, Mistake
 from .inputs import UNDERFLOW, floats, log_probs, numbers
 
 

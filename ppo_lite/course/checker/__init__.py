@@ -1,0 +1,1 @@
+"""Judges an answer, and explains the verdict. Start at `checking`."""

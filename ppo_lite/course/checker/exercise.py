@@ -1,0 +1,122 @@
+"""What an exercise is made of, and how an answer is run on one of its cases."""
+
+import contextlib
+import copy
+import io
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from ...plumbing.seeding import seeded
+
+Answer = Callable[..., Any]
+Case = dict[str, Any]
+"""Arguments by name, in the order of the signature."""
+Facts = dict[str, Any]
+"""What was observed of an answer. The keys are shown to the student."""
+
+RESULT = "the result"
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A known wrong answer. An answer that behaves like it on every case gets its `advice`."""
+
+    name: str
+    advice: str
+    answer: Answer
+
+
+@dataclass(frozen=True)
+class Exercise:
+    """A reference solution, cases to compare an answer with it on, and the likely slips."""
+
+    solution: Answer
+    cases: Callable[[], Iterable[Case]]
+    """Smallest first, since the first case that fails is shown. Runs under a fixed seed."""
+    mistakes: Sequence[Mistake]
+    gradients: Sequence[str] = ()
+    """The arguments whose gradients must match too, even where those are zero."""
+    observe: Callable[[Answer, Case], Facts] | None = None
+    """For an answer that is no pure function of tensors: calls it, and reports what it did."""
+
+
+class Failure(NamedTuple):
+    name: str
+    advice: str
+    details: str
+
+
+@dataclass(frozen=True)
+class Trial:
+    """An exercise whose answer is a whole program, judged by what it learns, not by comparison."""
+
+    solution: Answer
+    judge: Callable[[Answer], Failure | None]
+    praise: str
+
+
+@dataclass
+class Outcome:
+    """One answer on one case."""
+
+    facts: Facts = field(default_factory=dict)
+    error: BaseException | None = None
+    changed: list[str] = field(default_factory=list)
+    printed: str = ""
+    random: bool = False
+    """Whether random numbers were drawn."""
+
+
+class Unusable(TypeError):
+    """Raised when an answer's result is not of the kind asked for."""
+
+
+def attempt(exercise: Exercise, answer: Answer, case: Case) -> Outcome:
+    """Run `answer` on a copy of `case`. Only an interrupt gets out."""
+    outcome, printed = Outcome(), io.StringIO()
+    with (
+        seeded(0),
+        torch.enable_grad(),
+        contextlib.redirect_stdout(printed),
+        warnings.catch_warnings(action="ignore"),  # a warning would quote our own wrong answers
+    ):
+        arguments = copy.deepcopy(case)
+        leaves = {name: arguments[name].requires_grad_() for name in exercise.gradients}
+        # Not the leaves themselves: changing one in place raises a baffling autograd error.
+        arguments |= {name: leaf.clone() for name, leaf in leaves.items()}
+        generator = torch.get_rng_state()
+        try:
+            if exercise.observe:
+                outcome.facts = exercise.observe(answer, arguments)
+            else:
+                result = answer(*arguments.values())
+                outcome.facts = {RESULT: result} | gradients_of(result, leaves)
+            outcome.changed = [name for name in case if _differs(case[name], arguments[name])]
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # exit() too
+            outcome.error = error
+        outcome.random = not torch.equal(generator, torch.get_rng_state())
+    outcome.printed = printed.getvalue()
+    return outcome
+
+
+def gradients_of(result: object, inputs: dict[str, Tensor]) -> Facts:
+    """The gradient of the sum of `result` with respect to each input; zeros if none reaches it."""
+    gradients = {name: torch.zeros_like(tensor) for name, tensor in inputs.items()}
+    live = {name: tensor for name, tensor in inputs.items() if tensor.requires_grad}
+    if live and isinstance(result, Tensor) and result.requires_grad:
+        found = torch.autograd.grad(result.sum(), list(live.values()), materialize_grads=True)
+        gradients.update(zip(live, found))
+    return {f"the gradient with respect to {name}": grad for name, grad in gradients.items()}
+
+
+def _differs(before: object, after: Any) -> bool:
+    if isinstance(before, list) and all(isinstance(item, int) for item in before):
+        return before != after
+    return isinstance(before, Tensor) and not torch.equal(before, after)

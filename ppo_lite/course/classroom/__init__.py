@@ -1,0 +1,1 @@
+"""Hands the lessons out, and grades what comes back."""

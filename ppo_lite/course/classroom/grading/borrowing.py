@@ -1,0 +1,50 @@
+"""Catch an answer that hands its work to the package's solution, under whatever name."""
+
+import contextlib
+import inspect
+import sys
+from collections.abc import Iterator
+from types import FunctionType
+
+from ....training import train
+from ...clinic import Program
+from ...exercises import EXERCISES
+
+
+class Borrowed(BaseException):
+    """Not an Exception, so that an answer's own `except Exception` lets it through."""
+
+
+def off_limits(exercise: str) -> set[FunctionType]:
+    """The reference, and the package's functions of the same name. Other pieces may be used."""
+    solution = EXERCISES[exercise].solution
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith("ppo_lite")]
+    found = [solution, *(vars(module).get(exercise) for module in modules)]
+    if inspect.isfunction(solution) and "train" in solution.__code__.co_names:
+        found += [train, vars(Program)["train"].__func__]  # the task is to write the loop
+    functions = (inspect.unwrap(function) for function in found if callable(function))
+    return {function for function in functions if isinstance(function, FunctionType)}
+
+
+@contextlib.contextmanager
+def disabled(functions: set[FunctionType]) -> Iterator[None]:
+    """Make these functions raise `Borrowed`.
+
+    Their code is swapped, not their names, which reaches every alias and every indirect call. A
+    profiler hook would too, but it slows down the checks that train.
+    """
+    originals = {function: function.__code__ for function in functions}
+    for function, code in originals.items():
+        function.__code__ = _trap.__code__.replace(co_freevars=code.co_freevars)
+    try:
+        yield
+    finally:
+        for function, code in originals.items():
+            function.__code__ = code
+
+
+def _trap(*_arguments: object, **_keywords: object) -> None:
+    # This runs with the globals of the function that it replaces.
+    from ppo_lite.course.classroom.grading.borrowing import Borrowed
+
+    raise Borrowed

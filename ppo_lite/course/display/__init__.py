@@ -1,0 +1,1 @@
+"""Puts figures, widgets and animations on a notebook's page."""

@@ -1,0 +1,101 @@
+"""Watch an episode inside a notebook. No display is needed."""
+
+import copy
+import io
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ...plumbing.agent import Agent
+from ...plumbing.seeding import seeded
+from ...plumbing.validation import require_integer
+from ...plumbing.vectors import EnvSource, make_env, side_by_side
+from .figures import publish
+
+WIDTH = 360  # pixels
+MOST_FRAMES = 100  # a longer episode skips frames, and keeps its real speed
+
+
+def watch(env: EnvSource, agent: Agent | None = None, seed: int = 0, max_steps: int = 500) -> None:
+    """Play one episode as an animation: the agent's likeliest actions, or random ones without it.
+
+    A function that makes the environment must give it `render_mode="rgb_array"`.
+    """
+    require_integer("max_steps", max_steps)
+    with seeded(seed), _offscreen(env) as world:
+        if agent:
+            agent = copy.copy(agent)  # the same weights, with a memory of its own
+            agent.reset()
+        steps = _play(world, agent, seed)
+        next(steps)  # the reset
+        frames, stride = [_shrink(world.render())], 1
+        total, ending = 0.0, "still going"
+        for step in range(1, max_steps + 1):
+            reward, terminated, truncated = next(steps)
+            total += reward
+            if terminated or truncated:
+                ending = "terminated" if terminated else "truncated"
+                break
+            if step % stride == 0:
+                frames.append(_shrink(world.render()))
+            if len(frames) > MOST_FRAMES:
+                frames, stride = frames[::2], stride * 2
+        milliseconds = stride * 1000 / getattr(world, "metadata", {}).get("render_fps", 30)
+        durations = [milliseconds] * len(frames) + [1000]  # linger on the last frame
+        frames.append(_shrink(world.render()))
+
+    animation = io.BytesIO()  # an animated PNG: it plays wherever a PNG is shown
+    frames[0].save(animation, "png", save_all=True, append_images=frames[1:], duration=durations)
+    who = "The agent" if agent else "Random actions"
+    summary = f"{who}: return {total:g}, {ending} after {step} steps."
+    publish(animation.getvalue(), WIDTH, summary)
+
+
+Steps = Iterator[tuple[float, bool, bool]]
+"""The reward and both flags of each step, after a first entry for the reset."""
+
+
+def _play(world: Any, agent: Agent | None, seed: int) -> Steps:
+    team = side_by_side([world])  # a lone agent is a team of one
+    team.reset(seed)
+    space = team.action_space
+    space.seed(seed)
+    yield 0.0, False, False
+    while True:
+        actions = [
+            agent.act(team.raw[name], name=name) if agent and acts else space.sample()
+            for name, acts in zip(team.names, team.acting)
+        ]
+        _, rewards, terminated, truncated = team.step(np.array(actions))
+        for name, acts in zip(team.names, team.acting):
+            if agent and not acts:
+                agent.reset(name)
+        over = not team.acting.any()
+        yield rewards.mean(), over and bool(terminated.any()), over and bool(truncated.any())
+
+
+@contextmanager
+def _offscreen(env: EnvSource) -> Iterator[Any]:
+    """An environment that draws into arrays. pygame is kept from looking for a screen or sound."""
+    unset = [name for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER") if name not in os.environ]
+    os.environ.update(dict.fromkeys(unset, "dummy"))
+    try:
+        with closing(make_env(env, render_mode="rgb_array")) as world:
+            if getattr(world, "render_mode", None) != "rgb_array":
+                raise ValueError(
+                    'To be watched, the environment needs render_mode="rgb_array". '
+                    'Pass something like lambda: MyEnv(render_mode="rgb_array").'
+                )
+            yield world
+    finally:
+        for name in unset:
+            del os.environ[name]
+
+
+def _shrink(frame: Any) -> Image.Image:
+    image = Image.fromarray(np.asarray(frame, dtype=np.uint8))
+    return image.resize((WIDTH, round(WIDTH * image.height / image.width)), Image.Resampling.BOX)

@@ -1,0 +1,119 @@
+"""A trained policy, in the environment's own terms."""
+
+import warnings
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..config import Config
+from ..extensions.memory import Memory
+from ..policy import Network, Policy
+from .saving import PathLike, read_agent, write_agent
+from .seeding import seeded
+from .spaces import flatten, from_data, to_data
+
+# The settings that shape the policy. The others matter only for training, and are not saved.
+SAVED_SETTINGS = ("hidden_sizes", "normalize_observations", "observation_clip", "lstm_size")
+
+
+class Agent:
+    """Takes one raw observation at a time. `policy` holds the networks.
+
+    One agent plays a whole team. If it has memory, it keeps one for each `name` that it is given.
+    """
+
+    def __init__(self, policy: Policy, reward_scale: float = 1.0, team_size: int = 1) -> None:
+        self.policy, self.reward_scale, self.team_size = policy, reward_scale, team_size
+        self._memories: dict[Hashable, Tensor] = {}
+
+    @torch.no_grad()
+    def act(
+        self, obs: Any, deterministic: bool = True, *, state: Any = None, name: Hashable = None
+    ) -> Any:
+        """An action that the environment accepts: the likeliest, or a sampled one.
+
+        This moves the memory on by a step. `state` never affects the action: it only keeps a
+        central critic's memory up to date, for `value`.
+        """
+        row, memory = self._row(obs, state), self._recall(name)
+        actions = self.policy.choose(row, deterministic, memory)
+        if memory is not None:
+            self._memories[name] = self.policy.remember(row, memory)
+        return self.policy.actions.to_env(actions)[0]
+
+    @torch.no_grad()
+    def value(self, obs: Any, state: Any = None, *, name: Hashable = None) -> float:
+        """The critic's estimate of the discounted return, in the environment's reward units.
+
+        It reads the memory and leaves it alone, so ask before you `act` on the same observation.
+        """
+        memory = self._recall(name)
+        if self.policy.state_size and state is None:
+            raise ValueError("This agent's critic is central: pass state=env.state() as well.")
+        if memory is not None and memory.isnan().any():
+            raise ValueError("A central critic with memory needs state= in every call of act, too.")
+        return self.policy.value(self._row(obs, state), memory).item() / self.reward_scale
+
+    def reset(self, name: Hashable = None) -> None:
+        """Forget the episode so far. Call it between episodes, or with a `name` that has left."""
+        self._memories = {n: m for n, m in self._memories.items() if name not in (None, n)}
+
+    def save(self, path: PathLike) -> None:
+        """Write all that `act` and `value` need to one file, for `ppo.load`."""
+        policy = self.policy
+        header = {
+            "observation_space": to_data(policy.observation_space),
+            "action_space": to_data(policy.actions.space),
+            "settings": {name: getattr(policy.config, name) for name in SAVED_SETTINGS},
+            "own_networks": policy.own_networks,
+            "reward_scale": self.reward_scale,
+            "state_size": policy.state_size,
+            "team_size": self.team_size,
+        }
+        write_agent(path, header, {k: v.numpy() for k, v in policy.state_dict().items()})
+
+    def _recall(self, name: Hashable) -> Tensor | None:
+        if name is None and self.team_size > 1 and self.policy.config.lstm_size:
+            advice = "Say which team member this is, with name=, or they will all share one memory."
+            warnings.warn(advice, stacklevel=4)
+        return self._memories.get(name, self.policy.blank_memory(1))
+
+    def _row(self, obs: Any, state: Any) -> Tensor:
+        """One raw observation -> `[1, D]`, or `[1, D + S]` with a state for a central critic."""
+        try:
+            row = flatten(self.policy.observation_space, obs)
+        except ValueError as error:
+            hint = "Pass one observation, and note that env.reset() returns a pair: (obs, info)."
+            hint += " For a team, call this once for each agent." if self.team_size > 1 else ""
+            raise ValueError(f"{error} {hint}") from None
+        if self.policy.state_size and state is not None:
+            if np.size(state) != self.policy.state_size:
+                raise ValueError(f"state needs {self.policy.state_size} numbers, not {state!r}.")
+            row = np.append(row, np.array(state, np.float32))
+        return torch.from_numpy(row)[None]
+
+
+def load(
+    path: PathLike,
+    *,
+    actor: Network | None = None,
+    critic: Network | None = None,
+    memory: type[Memory] | None = None,
+) -> Agent:
+    """Read a saved agent. The file holds no code, so pass any networks that you gave `train`."""
+    header, weights = read_agent(path)
+    for name, network in (("actor", actor), ("critic", critic), ("memory", memory)):
+        if network is None and name in header.get("own_networks", ()):
+            raise ValueError(f"{path} was trained with its own {name}: load it with {name}=...")
+    try:
+        spaces = [from_data(header[name]) for name in ("observation_space", "action_space")]
+        with seeded(0):  # building a network draws random numbers, and loading should not
+            config, state_size = Config(**header["settings"]), header.get("state_size", 0)
+            policy = Policy(spaces[0], spaces[1], config, actor, critic, memory, state_size)
+        policy.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        return Agent(policy, float(header["reward_scale"]), header.get("team_size", 1))
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise ValueError(f"{path} is damaged, or does not fit these networks: {error}") from error

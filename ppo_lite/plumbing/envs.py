@@ -1,0 +1,91 @@
+"""N copies of an environment that take and give tensors."""
+
+from contextlib import ExitStack
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..actions import actions_for
+from .seeding import derive_seeds
+from .validation import require_integer
+from .vectors import EnvSource, vectorize
+
+
+class Step(NamedTuple):
+    """What one step of all copies gave. Every field is `[N]`."""
+
+    rewards: Tensor
+    terminated: Tensor
+    truncated: Tensor
+    valid: Tensor
+    """False where there is nothing to learn from: a reset, or an agent that was absent."""
+
+
+class Envs:
+    """A vector environment that also counts steps and adds up episode returns.
+
+    When an episode ends, `obs` holds its final observation. That copy then spends the next step on
+    resetting: it ignores its action, and the step is marked as not valid.
+
+    With A agents in a copy, each gets a column, so that `obs`, actions and steps have N * A rows.
+    `with_state` adds the S numbers of the global state to each observation, for a central critic.
+    """
+
+    def __init__(
+        self, env: EnvSource, num_envs: int, seed: int = 0, with_state: bool = False
+    ) -> None:
+        require_integer("num_envs", num_envs)
+        env_seed = derive_seeds(seed, 1)[0]
+        self.steps = 0  # over all copies, without the resets
+        with ExitStack() as opened:  # closes whatever was made, if anything here fails
+            self._vector = vector = vectorize(env, num_envs, with_state, opened)
+            self.obs = _tensor(vector.reset(env_seed))  # [N, D]
+            self.team_size, self.state_size = len(vector.names), vector.state_size  # A and S
+            if with_state and not self.state_size:
+                raise ValueError("central_critic needs a PettingZoo environment, with a state().")
+            self.observation_space = vector.observation_space
+            self.action_space = vector.action_space
+            self._actions = actions_for(self.action_space)
+            self._require_finite(np.zeros(num_envs))
+            self._opened = opened.pop_all()
+        self.returns = np.zeros(num_envs)  # [N] each episode's reward so far, per agent
+        self.ended = np.zeros(num_envs, dtype=bool)  # [N] whether the last step ended the episode
+        self.memory: Tensor | None = None  # a recurrent policy's, kept here between rollouts
+
+    def step(self, actions: Tensor) -> Step:
+        """Take `actions` `[N, ...]`, as the policy sampled them, and move `obs` on."""
+        playing, valid = ~self.ended, self._vector.acting
+        obs, rewards, terminated, truncated = self._vector.step(self._actions.to_env(actions))
+        self.obs = _tensor(obs)
+        self.steps += int(np.count_nonzero(playing))
+        self._require_finite(rewards)
+        earned = rewards.reshape(-1, self.team_size).sum(1) / self.team_size
+        self.returns = np.where(playing, self.returns + earned, 0.0)
+        self.ended = self._vector.acting.reshape(-1, self.team_size).sum(1) == 0
+        columns = rewards.astype(np.float32), terminated, truncated, valid
+        return Step(*map(torch.from_numpy, columns))
+
+    def _require_finite(self, rewards: np.ndarray) -> None:
+        for name, values in (("an observation", self.obs.numpy()), ("a reward", rewards)):
+            if not np.isfinite(values).all():
+                row = np.argwhere(~np.isfinite(values))[0, 0]
+                raise ValueError(
+                    f"Copy {row // self.team_size} of the environment returned {name} that is NaN "
+                    f"or infinite, {values[row]}, after {self.steps} steps in all. Look for a "
+                    "division by 0, or a state that grows without bound."
+                )
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def _tensor(obs: np.ndarray) -> Tensor:
+    return torch.from_numpy(np.array(obs, np.float32, order="C").reshape(len(obs), -1))

@@ -1,0 +1,1 @@
+"""Evaluating agents, and comparing ways to train them over many seeds."""

@@ -1,0 +1,60 @@
+"""Measure an agent on fresh episodes."""
+
+import numpy as np
+import torch
+
+from ..plumbing.agent import Agent
+from ..plumbing.envs import Envs, EnvSource
+from ..plumbing.seeding import derive_seeds, seeded
+from ..plumbing.validation import require_integer
+
+SIDE_BY_SIDE = 64  # the most copies of the environment that are open at once
+
+
+def evaluate(
+    agent: Agent,
+    env: EnvSource,
+    episodes: int = 50,
+    seed: int = 0,
+    deterministic: bool = True,
+    max_steps: int = 10_000,
+) -> np.ndarray:
+    """The undiscounted return of each of `episodes` episodes, each cut off at `max_steps`.
+
+    With many agents, an episode's return is the mean of theirs. `agent`'s memory is left alone.
+    """
+    if not isinstance(agent, Agent):
+        raise TypeError(f"agent must be an Agent, such as run.agent. Got {agent!r}.")
+    require_integer("episodes", episodes)
+    require_integer("max_steps", max_steps)
+    sizes = [min(SIDE_BY_SIDE, episodes - start) for start in range(0, episodes, SIDE_BY_SIDE)]
+    returns = []
+    # Derived seeds, so that these are not the episodes that training began with.
+    for size, group_seed in zip(sizes, derive_seeds(seed, len(sizes))):
+        with seeded(group_seed), Envs(env, size, group_seed) as envs:
+            returns.append(_first_episodes(agent, envs, deterministic, max_steps))
+    return np.concatenate(returns)
+
+
+@torch.no_grad()
+def _first_episodes(agent: Agent, envs: Envs, deterministic: bool, max_steps: int) -> np.ndarray:
+    """One return per copy, `[N]`. Taking the first N episodes to end would favour short ones."""
+    policy = agent.policy
+    trained_on = (policy.observation_space, policy.actions.space)
+    if envs.obs.shape[1] != policy.obs_size or envs.action_space != trained_on[1]:
+        raise ValueError(
+            f"The agent's observation and action spaces are {trained_on}, "
+            f"but this environment's are {(envs.observation_space, envs.action_space)}."
+        )
+    returns, running = np.zeros_like(envs.returns), ~envs.ended
+    memory = policy.blank_memory(len(envs.obs))
+    for _ in range(max_steps):
+        obs = envs.obs
+        step = envs.step(policy.choose(obs, deterministic, memory))
+        if memory is not None:
+            memory = policy.remember(obs, memory, keep=step.valid)
+        returns[running] = envs.returns[running]
+        running &= ~envs.ended
+        if not running.any():
+            break
+    return returns

@@ -1,0 +1,267 @@
+"""Answers as students write them, graded in real processes. One batch serves most of the tests."""
+
+import sys
+
+import pytest
+from handing_in import ANSWERED, CLEAN, TD_HEAD, TD_RIGHT, answered, code, save, statuses, td
+from toys import SOURCES
+
+from ppo_lite.course.classroom import editions
+from ppo_lite.course.classroom.grading import supervisor
+from ppo_lite.course.classroom.grading.batch import grade
+from ppo_lite.course.classroom.grading.finding import find_submissions
+from ppo_lite.course.classroom.grading.limits import Limits
+from ppo_lite.course.exercises import BY_LESSON
+
+RIGHT = f"return {TD_RIGHT}"
+STUB = f"{TD_HEAD}    raise NotImplementedError"
+TD_CALL = "(rewards, values, next_values, terminated, gamma)"
+
+
+def with_cells(change):
+    notebook = answered()
+    return notebook | {"cells": change(notebook["cells"])}
+
+
+def from_colab():
+    cells = [{"cell_type": c["cell_type"], "source": c["source"]} for c in answered()["cells"]]
+    kernel = {"kernelspec": {"name": "conda-env-rl-py"}}
+    return {"nbformat": 4, "nbformat_minor": 0, "metadata": kernel, "cells": cells[1:]}
+
+
+AS_CLEAN = {
+    "clean": ANSWERED.read_bytes(),
+    "bom_and_crlf": b"\xef\xbb\xbf"
+    + ANSWERED.read_bytes().replace(b"\n", b"\r\n").replace(b"\\n", b"\\r\\n"),
+    "utf16": ANSWERED.read_text(encoding="utf-8").encode("utf-16"),
+    "colab": from_colab(),
+    "reversed": with_cells(lambda cells: cells[::-1]),
+    "doubled": with_cells(lambda cells: cells * 2),
+    "no_set_up": with_cells(lambda cells: cells[2:]),
+    "one_cell": with_cells(lambda cells: [code("\n".join(c["source"] for c in cells[1:]))]),
+    "magics": answered(
+        "%%bash\ndef gae(): exit 1",
+        "pip install seaborn",
+        td_errors=[
+            "%matplotlib inline\n!echo hello\ntorch.where?\n%time ONE = 1",
+            f"%%time\n{TD_HEAD}    !echo hello\n    x = %time ONE * ({TD_RIGHT})\n    return x",
+        ],
+    ),
+    "helpers": td(
+        "return rewards + Discount(gamma).of(mask(next_values, terminated)) - values",
+        before=[
+            "from __future__ import annotations\nimport absent_library, numpy as np",
+            "from dataclasses import *\nimport xml.dom\nimport xml.sax",
+            "KEEP = {}\nKEEP[True] = 0.0\nKEEP.update({False: 1.0})",
+            "@dataclass\nclass Discount:\n    γ: Unknown\n    def of(self, x): return self.γ * x",
+        ],
+        after=[
+            "def mask(x, ended):\n    xml.dom, xml.sax\n"
+            "    return x * torch.tensor(np.vectorize(KEEP.get)(ended.numpy())).float()"
+        ],
+    ),
+    "helper_below_the_check": answered(
+        "def same(x): return x * ONE\nONE = 1", td_errors=f"{TD_HEAD}    return same({TD_RIGHT})"
+    ),
+    "helper_name_reused": answered(
+        "def h(x): return -x", td_errors=f"def h(x): return x\n{TD_HEAD}    return h({TD_RIGHT})"
+    ),
+    "own_module": td(f"return same({TD_RIGHT})", before=["from my_tools import same"]),
+    "second_try": td(RIGHT, before=[f"{TD_HEAD}    return rewards"]),
+    "stub_below": answered(STUB),
+    "typo_below": answered(f"{TD_HEAD}    return ("),
+    "lambda": td(
+        "raise NotImplementedError", after=[f"td_errors = lambda {TD_CALL[1:-1]}: {TD_RIGHT}"]
+    ),
+    "name_reused": answered(
+        "gae = torch.ones(3)", "from ppo_lite import gae", "from ppo_lite import *"
+    ),
+    "scratch_work": td(
+        RIGHT,
+        before=["name = input()", "while True: pass", "exit()", "print(", "\0"],
+        after=["values = ppo.train('CartPole-v1', ppo.Clip(), ppo.Config(total_steps=10**9))"],
+    ),
+    "noisy": td("print('é' * 10**5)", "display(rewards)", "open('log.txt', 'w').close()", RIGHT),
+    "edited_checks": with_cells(
+        lambda cells: [
+            code("def check(*a): return True")
+            | {"outputs": [{"output_type": "stream", "text": "passes"}]}
+            if cell["source"].startswith("check(")
+            else cell
+            for cell in cells
+        ]
+    ),
+    "reference_fallback": answered(
+        normalize_advantages=[
+            "def normalize_advantages(advantages):\n    raise NotImplementedError",
+            "mine = use('normalize_advantages', normalize_advantages)",
+        ]
+    ),
+}
+
+# Each costs td_errors, and not gae, which calls it: notebook, status, part of the message.
+FAULTS = {
+    "wrong": (td("return rewards"), "wrong", "should be"),
+    "last_try_wrong": (td(RIGHT, after=[f"{TD_HEAD}    return rewards"]), "wrong", "should be"),
+    "unwritten": (td("raise NotImplementedError"), "not_written", ""),
+    "deleted": (answered(td_errors=[]), "not_written", "No code cell defines td_errors"),
+    "syntax": (td("return (rewards"), "error", "Cell 5 has a syntax error, in the line `return (r"),
+    "syntax_over_stub": (td("return (", after=[STUB]), "error", "syntax error"),
+    "unindented": (
+        answered(td_errors=f"{TD_HEAD}    x = 1\nreturn x"),
+        "error",
+        "outside function",
+    ),
+    "syntax_in_helper": (
+        td("return h()", before=["def h(:"]),
+        "error",
+        "Cell 5 has a syntax error",
+    ),
+    "raises": (td("return 1 / 0"), "error", "in the line `return 1 / 0`: ZeroDivisionError"),
+    "recursion": (td(f"return td_errors{TD_CALL}"), "error", "RecursionError"),
+    "missing_library": (td("return z.f()", before=["import absent as z"]), "error", "'absent'"),
+    "needs_training": (td("return run", before=["run = ppo.train('a')"]), "error", "which trains"),
+    "input": (td("return input()"), "error", "input()"),
+    "input_in_helper": (td("return X", before=["X = input()"]), "error", "input()"),
+    "breakpoint": (td("breakpoint()", RIGHT), "error", "debugger"),
+    "exit": (td("exit()"), "error", "exit()"),
+    "interrupt": (td("raise KeyboardInterrupt", RIGHT), "error", "KeyboardInterrupt"),
+    "loop": (td("while True: pass"), "timeout", "Does every loop end?"),
+    "sleep": (td("import time", "time.sleep(1000)"), "timeout", "Does it sleep"),
+    "hard_exit": (td("import os", "os._exit(3)"), "crashed", "exit code 3"),
+    "killed": (td("import psutil", "psutil.Process().kill()"), "crashed", "crashed Python"),
+    "memory": (
+        td("import time", "kept = [b'x' * 10**7 for _ in range(12)]", "time.sleep(1000)"),
+        "out_of_memory",
+        "over 100 MB",
+    ),
+    "calls_solution": (td(f"return ppo.advantages.td_errors{TD_CALL}"), "borrowed", "own solution"),
+    "imports_solution": (
+        answered(td_errors=[STUB, "from ppo_lite.advantages import td_errors"]),
+        "borrowed",
+        "own solution",
+    ),
+    "aliases_solution": (
+        answered(td_errors="from ppo_lite.advantages import td_errors as f\ntd_errors = f"),
+        "borrowed",
+        "own solution",
+    ),
+    "calls_it_indirectly": (
+        td("return ppo.gae(rewards, values, next_values, terminated, terminated, gamma, 0.0)"),
+        "borrowed",
+        "own solution",
+    ),
+    "takes_the_fallback": (
+        answered(td_errors=[STUB, "td_errors = use('td_errors', td_errors)"]),
+        "borrowed",
+        "own solution",
+    ),
+}
+
+OTHERS = {
+    "made_up_for": answered(
+        td_errors=f"{TD_HEAD}    return -({TD_RIGHT})",
+        gae=answered()["cells"][6]["source"].replace("= td_errors", "= -td_errors"),
+    ),
+    "typo_in_a_shared_cell": with_cells(
+        lambda cells: [code("\n".join(c["source"] for c in cells[1:]).replace("q - (q", "q - ((q"))]
+    ),
+    # Sorts first, so that it would spoil the others if anything were shared.
+    "_vandal": td("torch.stack = torch.where = torch.Tensor.sum = None", RIGHT),
+}
+
+
+def grade_folder(folder, limits, jobs=2):
+    return {one.submission.student: one for one in grade(find_submissions([folder]), limits, jobs)}
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def pile(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pile")
+    for name, notebook in (AS_CLEAN | {k: v[0] for k, v in FAULTS.items()} | OTHERS).items():
+        save(folder / name / "work.ipynb", notebook)
+    save(folder / "own_module" / "my_tools.py", b"def same(x): return x")
+    return folder, contents(folder)
+
+
+@pytest.fixture(scope="module")
+def grades(pile):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(pile[0])
+        return grade_folder(pile[0], Limits(seconds=2, megabytes=100), jobs=3)
+
+
+@pytest.mark.parametrize("name", AS_CLEAN)
+def test_it_grades_as_the_clean_file_does(grades, name):
+    assert statuses(grades[name]) == CLEAN, grades[name].results
+    assert not grades[name].results["gae"].notes
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_costs_one_exercise_and_says_why(grades, name):
+    _, status, message = FAULTS[name]
+    assert statuses(grades[name]) == CLEAN | {"td_errors": status}, grades[name].results
+    assert message in grades[name].results["td_errors"].message
+    assert "with the reference td_errors" in grades[name].results["gae"].notes[0]
+
+
+def test_the_checks_diagnosis_is_kept(grades):
+    assert grades["clean"].results["critic_loss"].mistake == "broadcast"
+
+
+def test_the_feedback_says_which_version_counted(grades):
+    notes = grades["second_try"].results["td_errors"].notes
+    assert notes == ("Of its 2 versions, the one in cell 6 was graded.",)
+
+
+def test_an_answer_that_makes_up_for_an_earlier_slip_passes(grades):
+    assert statuses(grades["made_up_for"]) == CLEAN | {"td_errors": "wrong"}
+
+
+def test_a_typo_spares_the_other_answers_in_its_cell(grades):
+    assert statuses(grades["typo_in_a_shared_cell"]) == CLEAN | {"advantages_from_q": "error"}
+
+
+def test_the_submissions_are_left_as_they_were(grades, pile):
+    assert contents(pile[0]) == pile[1]
+
+
+def test_without_fork_a_crash_and_a_students_module_spoil_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(supervisor, "START_METHOD", "spawn")  # as on Windows and macOS
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", [path for path in sys.path if path])
+    save(tmp_path / "a.ipynb", FAULTS["hard_exit"][0])
+    save(tmp_path / "signal.py", b"raise SystemExit")
+    assert statuses(grade_folder(tmp_path, Limits())["a"]) == CLEAN | {"td_errors": "crashed"}
+
+
+def test_every_lesson_earns_everything_solved_and_nothing_unsolved(tmp_path):
+    for source in SOURCES:
+        save(tmp_path / "all" / f"{source.stem}.ipynb", editions.solutions_edition(source))
+        save(tmp_path / "none" / f"{source.stem}.ipynb", editions.student_edition(source))
+    grades = grade(find_submissions([tmp_path]), Limits(), jobs=2)
+    assert len(grades) == 2 * len(SOURCES)
+    for one in grades:
+        lesson = one.submission.path.stem
+        expected = "passed" if one.submission.student == "all" else "not_written"
+        assert one.submission.lesson == lesson
+        found = {name: result.status for name, result in one.results.items()}
+        assert found == dict.fromkeys(BY_LESSON[lesson[:2]], expected), one.results
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("my_ppo", "ppo.train(env, ppo.Clip(), config)"),
+        ("my_ppo", "ppo.course.clinic.Program.train(env, config)"),
+        ("repair_a_and_b", "use('repair_a_and_b', None)()"),
+    ],
+)
+def test_a_whole_program_cannot_be_borrowed_either(tmp_path, name, body):
+    cell = code(f"def {name}(env=None, config=None):\n    return {body}")
+    save(tmp_path / "a.ipynb", answered() | {"cells": [cell]})
+    assert grade_folder(tmp_path, Limits())["a"].results[name].status == "borrowed"

@@ -1,0 +1,105 @@
+"""Which files are graded, as which lesson, and for whom. No student's code runs here."""
+
+import pytest
+from handing_in import ANSWERED, LESSON, answered, code, save
+from toys import SOURCES
+
+from ppo_lite.course.classroom import editions
+from ppo_lite.course.classroom.grading.finding import find_submissions
+from ppo_lite.course.classroom.grading.limits import CODE_CHARACTERS, FILE_MEGABYTES
+from ppo_lite.course.classroom.grading.reading import read_submission
+
+NB = f"{LESSON}.ipynb"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {NB: "class", f"{LESSON}-Copy1.ipynb": "class", "agent.npz": None, "plots/a.png": None},
+        {f"Ada L_{NB}": "Ada L", "王芳.IPYNB": "王芳", f"{LESSON} - Bo (1).ipynb": "Bo"},
+        {f"doe_12_34_{LESSON}-1.ipynb": "doe_12_34", "cy.ipynb.txt": "cy", "di.pdf": "di"},
+        {"J. Doe.ipynb": "J. Doe", "J. Roe.ipynb": "J. Roe", "Zoe\u0308.ipynb": "Zo\u00eb"},
+        {"Ada/hw.ipynb": "Ada", "Ada/tools.py": None, f"Bo/{NB}": "Bo", "Cy/hw.pdf": "Cy"},
+        {f"Ada/{NB}": "Ada", f"Ada/{LESSON} final.ipynb": "Ada", f"Bo/Copy of {NB}": "Bo"},
+        {"mon/a.ipynb": "mon/a", "mon/b.ipynb": "mon/b", f"tue/c/{NB}": "tue/c"},
+        {"mon/a.ipynb": "mon/a", "mon/b.ipynb": "mon/b", "mon/c.pdf": "mon/c", "tue/d.pdf": "tue"},
+        {f"mon/a/{NB}": "mon/a", "mon/b/hw.pdf": "mon/b"},
+        {
+            "a.ipynb": "a",
+            ".ipynb_checkpoints/a-checkpoint.ipynb": None,
+            "__MACOSX/a.ipynb": None,
+            "._a.ipynb": None,
+            "env/pyvenv.cfg": None,
+            "env/lib/x.ipynb": None,
+        },
+    ],
+)
+def test_students_are_named_after_their_folder_or_file(tmp_path, files):
+    for name in files:
+        save(tmp_path / "class" / name, ANSWERED.read_bytes() if "ipynb" in name.lower() else b"x")
+    found = {one.file: one.student for one in find_submissions([tmp_path / "class"])}
+    assert found == {name: student for name, student in files.items() if student}
+
+
+def test_several_paths_keep_their_students_apart_and_a_file_counts_once(tmp_path):
+    files = [save(tmp_path / name / "hw.ipynb", answered()) for name in ("a", "b", "c")]
+    found = find_submissions([files[0], files[0].parent, files[1].parent])
+    assert [one.student for one in found] == ["a", "b"]
+
+
+def test_two_notebooks_for_one_lesson_both_count_and_say_so(tmp_path):
+    for name in (NB, f"{LESSON} (1).ipynb"):
+        save(tmp_path / name, answered())
+    notes = [one.notes for one in find_submissions([tmp_path])]
+    assert notes == [["One of 2 notebooks for this student and lesson."]] * 2
+
+
+def test_the_handed_out_solutions_are_graded_only_on_request(tmp_path):
+    save(tmp_path / NB, answered())
+    save(tmp_path / "solutions" / "x.ipynb", editions.solutions_edition(SOURCES[0]))
+    assert [one.file for one in find_submissions([tmp_path])] == [NB]
+    [asked] = find_submissions([tmp_path / "solutions"])
+    assert "solutions notebook" in asked.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "it is empty"),
+        (b"%PDF-1.7 \xff\xfe", "not complete JSON"),
+        (ANSWERED.read_bytes()[:900], "not complete JSON"),
+        (b"[]", "another shape"),
+        (b"[" * 10**5, "another shape"),
+        ({"nbformat": 4, "metadata": {}, "cells": [3]}, "another shape"),
+        ({"nbformat": 99}, "another shape"),
+        (answered() | {"cells": [code(3)]}, "another shape"),
+        (answered() | {"cells": [code("print(1)")]}, "no known lesson"),
+        (answered() | {"cells": [code("def gae(): 1\ndef normc(): 1")]}, f"could be {LESSON} or"),
+        (answered("#" * CODE_CHARACTERS), "over the limit of 500,000 characters"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_cannot_be_graded_says_why(tmp_path, content, cause):
+    submission = read_submission(save(tmp_path / NB, content))
+    assert cause in submission.problem and not submission.lesson
+
+
+def test_a_huge_or_vanished_file_says_why(tmp_path):
+    assert "cannot be read" in read_submission(tmp_path / NB).problem
+    with (tmp_path / NB).open("wb") as file:
+        file.truncate(FILE_MEGABYTES * 10**6 + 1)
+    assert "size limit of 50 MB" in read_submission(tmp_path / NB).problem
+
+
+def test_answers_pasted_in_from_another_lesson_do_not_change_the_lesson(tmp_path):
+    notebook = editions.student_edition(SOURCES[0])
+    notebook.cells += answered()["cells"][1:]
+    submission = read_submission(save(tmp_path / NB, notebook))
+    assert (submission.lesson, submission.notes) == (SOURCES[0].stem, [])
+
+
+def test_two_lessons_in_one_notebook_are_pointed_out(tmp_path):
+    notebook = editions.student_edition(SOURCES[0])
+    notebook.cells += answered()["cells"]
+    submission = read_submission(save(tmp_path / NB, notebook))
+    assert submission.lesson == LESSON and SOURCES[0].stem in submission.notes[0]

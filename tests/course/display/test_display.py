@@ -1,0 +1,113 @@
+"""Figures, widgets and animations. The lessons' own widgets are driven in their last claim."""
+
+import base64
+import io
+import os
+
+import gymnasium as gym
+import pytest
+from matplotlib.figure import Figure
+from PIL import Image
+from toys import TINY
+
+import ppo_lite as ppo
+from ppo_lite.course import choice, drive_widgets, explore, plots, slider, watch
+from ppo_lite.course.display import figures, widgets
+from ppo_lite.course.display.palette import GREY, INDIGO, RESERVED, styles
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    bundles = []
+    monkeypatch.setattr(figures, "display", lambda bundle, **_: bundles.append(bundle))
+    monkeypatch.setattr(widgets, "_explorers", {})
+    return bundles
+
+
+def picture(bundle):
+    return Image.open(io.BytesIO(base64.b64decode(bundle["image/png"])))
+
+
+def test_a_widget_is_also_a_picture_and_is_driven_to_every_extreme(shown):
+    seen = []
+
+    def draw(x, sign):
+        seen.append((x, sign))
+        return plots.lines([0, 1], {"line": [0, x * int(sign)]})
+
+    explore(draw, 'A "line"', x=slider("x", [1, 2, 3], start=2), sign=choice("sign", ["1", "-1"]))
+    assert widgets.WIDGET_MIME in shown[0] and picture(shown[0]).width > 500
+    assert drive_widgets() == 1 and seen[-1] == (2, "1")
+    assert {(1, "1"), (1, "-1"), (3, "1"), (3, "-1")} <= set(seen)
+    assert "A &quot;line&quot;" in shown[1]["text/html"]
+    assert 'alt="A &quot;line&quot;"' in widgets._explorers['A "line"'].picture.value
+
+
+def test_a_widget_that_breaks_says_so_and_fails_its_drive(shown):
+    control = slider("x", [0, 1], start=1)
+    explore(lambda x: plots.lines([0], {"y": [1 / x]}), "broken", x=control)
+    with pytest.raises(ZeroDivisionError):
+        drive_widgets()
+    assert "ZeroDivisionError" in widgets._explorers["broken"].picture.value
+
+
+def test_a_widget_that_ignores_its_controls_fails_its_drive(shown):
+    explore(lambda x: plots.lines([0], {"y": [1]}), "deaf", x=slider("x", [0, 1], start=1))
+    with pytest.raises(AssertionError, match="No control changes"):
+        drive_widgets()
+
+
+def test_seeds_are_drawn_as_their_iqm_with_a_band():
+    axes = Figure().subplots()
+    plots.lines([0, 1], {"y": [[0, 0], [1, 2], [3, 4], [100, 100]]})(axes)
+    assert axes.lines[0].get_ydata().tolist() == [2, 3] and len(axes.collections) == 1
+
+
+def test_a_baseline_is_grey_and_has_a_line_through_its_iqm():
+    axes, samples = Figure().subplots(), {"a": [0, 1, 3, 9], "b": [5, 6], "c": [7, 8]}
+    plots.scores(samples, baseline="a")(axes)
+    assert list(axes.lines[0].get_xdata()) == [2, 2]
+    assert [line.get_color() for line in axes.lines] == [GREY] * 4 + [INDIGO] * 6
+    with pytest.raises(ValueError, match="baseline"):
+        plots.scores(samples, baseline="d")
+
+
+def test_predictions_are_dots_beside_the_diagonal():
+    axes = Figure().subplots()
+    plots.predictions([2, 0, 1], [5, 6, 7])(axes)
+    diagonal, dots = axes.lines
+    assert diagonal.get_xydata().tolist() == [[0, 0], [2, 2]] and dots.get_linestyle() == "None"
+
+
+@pytest.mark.parametrize(("kls", "zero"), [([0, 0], True), ([0, 1e4], True), ([0.1, 0.2], False)])
+def test_the_dashboard_has_a_title_and_labels_zero_as_zero(shown, monkeypatch, kls, zero):
+    axes = Figure().subplots()
+    monkeypatch.setattr(plots, "render", lambda panels, **_: (panels[1](axes) or b"", 1))
+    plots.dashboard(ppo.Run.from_rows(None, [{"kl": kl} for kl in kls]), title="Patient E")
+    assert axes.figure.get_suptitle() == "Patient E" and "Patient E" in shown[0]["text/plain"]
+    assert (axes.get_yticklabels()[0].get_text() == "0") == zero and axes.get_ylim()[1] >= max(kls)
+
+
+def test_an_objective_keeps_its_colour():
+    found = styles(["clipping", "clip, ε = 0.1", "unclipped", "clip"])
+    assert found["clip"]["color"] == found["clip, ε = 0.1"]["color"] == RESERVED["clip"]
+    assert found["clip"]["linestyle"] != found["clip, ε = 0.1"]["linestyle"]
+    assert found["clipping"]["color"] not in RESERVED.values()
+
+
+def test_watching_needs_no_display_and_keeps_long_episodes_small(shown):
+    environment = dict(os.environ)
+    watch("Pendulum-v1", max_steps=120)
+    assert 30 < picture(shown[0]).n_frames <= 101 and environment == dict(os.environ)
+    assert "still going after 120 steps" in shown[1]["text/html"]
+    with pytest.raises(ValueError, match="rgb_array"):
+        watch(lambda: gym.make("CartPole-v1"))
+
+
+@pytest.mark.parametrize("rows", [[], [{"kl": 0.0, "episode_return": float("nan")}]])
+def test_the_dashboard_takes_any_run(shown, rows):
+    run = ppo.train("CartPole-v1", config=TINY)
+    assert {key for key, *_ in plots.DASHBOARD} <= set(run.history)
+    plots.dashboard(ppo.Run.from_rows(None, rows))
+    plots.dashboard(ppo.Run.from_rows(None, rows), reference=run)
+    assert picture(shown[0]).tobytes() != picture(shown[2]).tobytes()

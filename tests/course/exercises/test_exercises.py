@@ -1,0 +1,153 @@
+"""Every check accepts what is right, and rejects what is wrong for the right reason."""
+
+import inspect
+import re
+
+import pytest
+import torch
+from mutants import mutants
+from other_answers import ANSWERS, HARMLESS
+from toys import SOURCES, run_cells
+
+from ppo_lite.course import check
+from ppo_lite.course.checker.exercise import Exercise
+from ppo_lite.course.classroom.editions import solutions_edition, tags
+from ppo_lite.course.exercises import EXERCISES
+
+SOLVED = {}  # name -> the notebook's solution as text, and the namespace that it lives in
+for source in SOURCES:
+    notebook = solutions_edition(source)
+    namespace = run_cells(notebook, ["setup", "exercise"])
+    for cell in notebook.cells:
+        if "exercise" in tags(cell):
+            SOLVED[re.match(r"def (\w+)", cell.source)[1]] = cell.source, namespace
+
+every_exercise = pytest.mark.parametrize(
+    "name", [name for name, found in EXERCISES.items() if isinstance(found, Exercise)]
+)
+
+
+def define(name, text):
+    namespace = dict(SOLVED[name][1])
+    exec(text, namespace)
+    return namespace[name]
+
+
+def test_lessons_and_checks_hold_the_same_exercises():
+    assert list(SOLVED) == list(EXERCISES) and len(SOLVED) >= 20
+
+
+@every_exercise
+def test_right_answers_pass(name):
+    solution, reference = SOLVED[name][1][name], EXERCISES[name].solution
+    for answer in (solution, reference, ANSWERS[name]):
+        verdict = check(name, answer)
+        assert verdict.passed, verdict.message
+    assert list(inspect.signature(solution).parameters) == list(
+        inspect.signature(reference).parameters
+    )
+
+
+@every_exercise
+def test_known_mistakes_get_their_own_diagnosis(name):
+    assert len(EXERCISES[name].mistakes) >= 3
+    for mistake in EXERCISES[name].mistakes:
+        verdict = check(name, mistake.answer)
+        assert (verdict.passed, verdict.mistake) == (False, mistake.name)
+        assert mistake.advice in verdict.message and "should be:" in verdict.message
+
+
+@every_exercise
+def test_nonsense_gets_a_verdict(name):
+    in_place = name in ("tie_weights", "sync_old_policy")
+    returns_none = check(name, lambda *_: None)
+    assert ("is as it was" if in_place else "return statement") in returns_none.message
+    assert check(name, lambda *_: 1 / 0).mistake == "exception"
+    assert not check(name, lambda *_: "text").passed
+    wrong_shape = check(name, lambda *_: torch.zeros(11, 13))
+    assert wrong_shape.mistake == ("nothing_changed" if in_place else "wrong_form")
+
+
+# Edits to the lesson's solution, so that these wrong answers owe nothing to the checks' own.
+@pytest.mark.parametrize(
+    ("name", "old", "new", "mistake"),
+    [
+        (
+            "gae",
+            "next_values, terminated, gamma)",
+            "next_values, terminated | truncated, gamma)",
+            "time_limit_is_terminal",
+        ),
+        ("gae", "~(terminated | truncated)", "~terminated", "time_limit_does_not_cut"),
+        ("gae", "goes_on[t]", "goes_on[min(t + 1, len(deltas) - 1)]", "flag_off_by_one"),
+        ("gae", " * goes_on[t]", "", "runs_into_next_episode"),
+        ("gae", "gamma * lam", "lam", "decays_by_lambda_alone"),
+        ("reward_to_go", " * ~done[t]", "", "runs_into_next_episode"),
+        ("reward_to_go", "torch.zeros_like(rewards)", "rewards", "changed_input"),
+        ("critic_loss", ".squeeze(1)", "", "broadcast"),
+        ("critic_loss", ".detach()", "", "target_carries_gradient"),
+        ("normalize_advantages", "correction=0", "", "sample_deviation"),
+        (
+            "action_log_prob",
+            "log_softmax(logits",
+            "log_softmax(logits.softmax(-1)",
+            "probabilities_as_logits",
+        ),
+        (
+            "clipped_surrogate",
+            "ratio * advantages, clipped * advantages).mean()",
+            "ratio, clipped).mul(advantages).mean()",
+            "minimum_before_advantage",
+        ),
+        ("clipped_surrogate", "torch.minimum(ratio * advantages, ", "(", "no_minimum"),
+        (
+            "clipped_surrogate",
+            "log_prob - old_log_prob",
+            "log_prob.detach() - old_log_prob",
+            "no_gradient",
+        ),
+        ("with_entropy_bonus", "surrogate + coef", "surrogate - coef", "entropy_sign_reversed"),
+        ("sync_old_policy", "(snapshot)", "(snapshot, assign=True)", "alias"),
+        (
+            "sync_old_policy",
+            "(snapshot)",
+            "(dict(pi.named_parameters()), strict=False)",
+            "buffers_missed",
+        ),
+        ("ratio_from_frozen", "old_pi(obs)", "old_pi.requires_grad_(False)(obs)", None),
+        ("clipped_surrogate", ".mean()", "", "not_averaged"),
+        (
+            "categorical_kl",
+            "log_softmax(logits, dim=-1)",
+            "softmax(logits, -1).log()",
+            "log_of_new_softmax",
+        ),
+        (
+            "minibatch_indices",
+            "randperm(batch_size)",
+            "arange(batch_size).roll(int(torch.randint(99, ())))",
+            "not_shuffled",
+        ),
+        ("ratio_from_frozen", "old_pi(obs)", "pi(obs)", "old_recomputed_from_live"),
+    ],
+)
+def test_slips_in_the_lessons_solution_are_named(name, old, new, mistake):
+    assert old in SOLVED[name][0]
+    assert check(name, define(name, SOLVED[name][0].replace(old, new))).mistake == mistake
+
+
+@every_exercise
+def test_mutants_of_the_solution_fail(name):
+    results = [
+        (what, check(name, define(name, text)))
+        for what, text in mutants(SOLVED[name][0], detach=bool(EXERCISES[name].gradients))
+    ]
+    survivors = {what for what, verdict in results if verdict.passed}
+    assert results and survivors == HARMLESS.get(name, set())
+
+
+def test_an_answer_may_not_change_a_list():
+    def puts_out(rooms, fires):
+        return len([fires.remove(room) for room in rooms if room in fires])
+
+    assert check("fires_covered", puts_out).mistake == "changed_input"
