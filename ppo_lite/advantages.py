@@ -1,39 +1,34 @@
-"""How much better than expected each action turned out (lesson 02)."""
+"""How much better than expected each action turned out."""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from .plumbing.validation import require_same_shape
 
+AdvantageFn = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor, float, float], Tensor]  # like gae
+
 
 def td_errors(
     rewards: Tensor, values: Tensor, next_values: Tensor, terminated: Tensor, gamma: float
 ) -> Tensor:
-    """delta_t = r_t + gamma V(s_t+1) - V(s_t), with nothing after a termination. All `[T, N]`."""
+    """rewards + gamma * next_values - values, with no next value once terminated (lesson 02)."""
     return rewards + gamma * torch.where(terminated, 0.0, next_values) - values
 
 
 def gae(
-    rewards: Tensor,
-    values: Tensor,
-    next_values: Tensor,
-    terminated: Tensor,
-    truncated: Tensor,
-    gamma: float,
-    lam: float,
-) -> Tensor:
-    """Generalised advantage estimates, A_t = delta_t + gamma lambda A_t+1. All `[T, N]`.
+    rewards: Tensor, values: Tensor, next_values: Tensor, terminated: Tensor, truncated: Tensor,
+    gamma: float, lam: float,
+) -> Tensor:  # fmt: skip
+    """Generalised advantage estimates, A_t = delta_t + gamma * lam * A_t+1 (lesson 02).
 
-    Either flag cuts the sum, but only `terminated` drops the next value: after a time limit the
-    world would have gone on.
+    delta is the TD error of `rewards`, `values` and `next_values`. All tensors are `[T, N]`.
+    Either flag ends the sum, because what follows belongs to another episode. But only `terminated`
+    drops the next value. After `truncated`, a time limit, the world would have gone on.
     """
-    require_same_shape(
-        rewards=rewards,
-        values=values,
-        next_values=next_values,
-        terminated=terminated,
-        truncated=truncated,
-    )
+    require_same_shape(rewards=rewards, values=values, next_values=next_values)
+    require_same_shape(rewards=rewards, terminated=terminated, truncated=truncated)
     advantages = td_errors(rewards, values, next_values, terminated.bool(), gamma)
     done = torch.logical_or(terminated, truncated)
     for t in reversed(range(len(rewards) - 1)):
@@ -42,5 +37,5 @@ def gae(
 
 
 def normalize_advantages(advantages: Tensor) -> Tensor:
-    """Shift and scale `[B]` to mean 0 and standard deviation 1. Equal entries all become 0."""
+    """Give `advantages` `[B]` mean 0 and deviation 1, or all 0 if they are equal (lesson 02)."""
     return (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)

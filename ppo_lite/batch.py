@@ -1,19 +1,18 @@
 """From a rollout to the samples that an objective sees."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.distributions import Distribution
 
-from .advantages import gae, normalize_advantages
+from .advantages import AdvantageFn, gae, normalize_advantages
 from .config import Config
-from .plumbing.validation import require_same_shape
+from .extensions.sequences import in_sequences
+from .plumbing.guards import call_advantage_fn
 from .policy import Policy
 from .rollout import Rollout
-
-AdvantageFn = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor, float, float], Tensor]
-"""A function with the signature of `gae`."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +26,8 @@ class Batch:
     old_params: Tensor  # [B, P]
     old_log_prob: Tensor
     old_values: Tensor
-    memory: Tensor | None = None  # [B, 2, 2, H]
-    position: Tensor | None = None  # rises by 1 within a sequence, and by more between two
+    memory: Tensor | None = None  # None in plain PPO
+    position: Tensor | None = None  # None in plain PPO
 
     def __len__(self) -> int:
         return len(self.obs)
@@ -38,87 +37,64 @@ class Batch:
         return Batch(**{name: f[rows] for name, f in vars(self).items() if f is not None})
 
     def split(self, parts: int) -> list["Batch"]:
-        """Nearly equal runs of rows, in order."""
+        """Cut the batch, in order, into that many `parts` of nearly equal size."""
         pieces = {name: f.tensor_split(parts) for name, f in vars(self).items() if f is not None}
         return [Batch(**dict(zip(pieces, fields))) for fields in zip(*pieces.values())]
 
 
 @torch.no_grad()
 def make_batch(rollout: Rollout, config: Config, advantage_fn: AdvantageFn = gae) -> Batch:
-    """Estimate advantages along time, `[T, N]`; then drop the autoreset steps and flatten."""
-    advantages = advantage_fn(
-        rollout.rewards * (config.reward_scale or 1.0),
-        rollout.values.clone(),  # cloned, so that a function that works in place does no harm
-        rollout.next_values.clone(),
-        rollout.terminated.clone(),
-        rollout.truncated.clone(),
-        config.gamma,
-        config.gae_lambda,
-    )
-    if not isinstance(advantages, Tensor):
-        raise TypeError(f"advantage_fn must return a tensor, not {type(advantages).__name__}.")
-    require_same_shape(advantages=advantages, rewards=rollout.rewards)
-
-    valid = rollout.valid
-    advantages = advantages[valid].detach().float()
-    returns = advantages + rollout.values[valid]
+    """Estimate the advantages of `rollout` with `advantage_fn` and the settings in `config`."""
+    r, valid = rollout, rollout.valid
+    rewards = r.rewards * (config.reward_scale or 1.0)
+    steps = rewards, r.values, r.next_values, r.terminated, r.truncated
+    # Advantages need the steps in order, `[T, N]`. After that the order no longer matters, and
+    # indexing with `valid` both drops the resets and flattens the rest to `[B]`.
+    advantages = call_advantage_fn(advantage_fn, *steps, config.gamma, config.gae_lambda)[valid]
+    returns = advantages + r.values[valid]  # before normalising, which would spoil these targets
     if config.normalize_advantages and len(advantages) > 1:  # a lone sample would become 0
         advantages = normalize_advantages(advantages)
-    batch = Batch(
-        obs=rollout.obs[valid],
-        actions=rollout.actions[valid],
-        advantages=advantages,
-        returns=returns,
-        old_params=rollout.params[valid],
-        old_log_prob=rollout.log_prob[valid],
-        old_values=rollout.values[valid],
-    )
-    if rollout.memory is None:
-        return batch
-    # Number the steps column by column. A gap, such as an autoreset step leaves, ends a sequence.
-    t, column = valid.nonzero().T
-    position = column * 2 * len(valid) + t + t // (config.sequence_length or len(valid))
-    return replace(batch, memory=rollout.memory[valid], position=position)[position.argsort()]
+    old = r.params[valid], r.log_prob[valid], r.values[valid]
+    batch = Batch(r.obs[valid], r.actions[valid], advantages, returns, *old)
+    return batch if r.memory is None else in_sequences(batch, r, config)  # the latter: lesson 11
 
 
 class Minibatch:
-    """Some rows of a batch, and what the policy makes of them now. Tensors are `[M]` unless marked.
+    """Some `rows` of a batch, and what `policy` makes of them now. Tensors are `[M]` unless marked.
 
-    The stored fields are constants. The others carry a gradient into the live policy.
+    `progress` is the share of the run that is over, and `clip_scale` the factor on the clip's
+    epsilon, which falls from 1 under `Config.anneal_clip`.
     """
 
     def __init__(
         self, policy: Policy, rows: Batch, progress: float = 0.0, clip_scale: float = 1.0
     ) -> None:
-        self.progress = progress  # the share of the run that is over, from 0 to 1
-        self.clip_scale = clip_scale  # below 1 when `Config.anneal_clip` is on
-
-        # Stored when the policy acted.
-        self.obs = rows.obs  # [M, D]
-        self.actions = rows.actions  # [M, ...]
-        self.advantages = rows.advantages
-        self.returns = rows.returns
+        self.progress, self.clip_scale, self._actions = progress, clip_scale, policy.actions
+        # These were stored when the policy acted. They are constants.
+        self.obs, self.actions = rows.obs, rows.actions  # [M, D] and [M, ...]
+        self.advantages, self.returns = rows.advantages, rows.returns
+        self.old_log_prob, self.old_values = rows.old_log_prob, rows.old_values
         self.old_params = rows.old_params  # [M, P]
-        self.old_log_prob = rows.old_log_prob
-        self.old_values = rows.old_values
-
-        # Computed now.
-        self._actions = policy.actions
+        # These are computed now. They carry a gradient into the live policy.
         self.params = policy(rows.obs, rows.memory, rows.position)  # [M, P]; if discrete, logits
-        self.distribution = policy.distribution(self.params)
-        self.log_prob = self.distribution.log_prob(rows.actions)
         self.values = policy.value(rows.obs, rows.memory, rows.position)
+        self.log_prob = policy.actions.log_prob(self.params, rows.actions)
 
     @property
     def ratio(self) -> Tensor:
-        """pi(a | s) / pi_old(a | s)."""
+        """pi(a | s) / pi_old(a | s) (lesson 03)."""
         return (self.log_prob - self.old_log_prob).exp()
 
     @property
     def kl(self) -> Tensor:
-        """The exact KL(old || new) at each state."""
+        """The exact KL(old || new) at each state (lesson 04)."""
         return self._actions.kl(self.old_params, self.params)
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        return self._actions.distribution(self.params)
 
     @property
     def entropy(self) -> Tensor:
+        """How undecided the policy is at each state (lesson 05)."""
         return self.distribution.entropy()

@@ -1,4 +1,4 @@
-"""The five objectives. Each formula takes `[B]` tensors and returns a scalar to MAXIMISE."""
+"""The five objectives. Each formula takes `[B]` tensors, and returns a scalar to MAXIMISE."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,24 +7,20 @@ import torch
 from torch import Tensor
 
 from .batch import Minibatch
-from .plumbing.validation import require_between, require_positive, require_same_shape
+from .plumbing.settings import Checked
+from .plumbing.validation import require_same_shape
 
-Objective = Callable[[Minibatch], Tensor]
-"""Any callable from a minibatch to a scalar to maximise.
-
-If it has a method `adapted(kl)`, `train` calls that after each update and goes on with the
-objective that it returns. If it has an attribute `beta`, the history records it.
-"""
+Objective = Callable[[Minibatch], Tensor]  # any function from a minibatch to a scalar will do
 
 
 def policy_gradient_surrogate(log_prob: Tensor, advantages: Tensor) -> Tensor:
-    """mean(log pi * A). Its gradient is the policy gradient (lessons 01 and 02)."""
+    """mean(log_prob * advantages). Its gradient is the policy gradient (lessons 01 and 02)."""
     require_same_shape(log_prob=log_prob, advantages=advantages)
     return (log_prob * advantages).mean()
 
 
 def unclipped_surrogate(log_prob: Tensor, old_log_prob: Tensor, advantages: Tensor) -> Tensor:
-    """mean(ratio * A) (lesson 03)."""
+    """mean(ratio * advantages), where ratio = exp(log_prob - old_log_prob) (lesson 03)."""
     require_same_shape(log_prob=log_prob, old_log_prob=old_log_prob, advantages=advantages)
     return ((log_prob - old_log_prob).exp() * advantages).mean()
 
@@ -32,12 +28,13 @@ def unclipped_surrogate(log_prob: Tensor, old_log_prob: Tensor, advantages: Tens
 def kl_penalty_surrogate(
     log_prob: Tensor, old_log_prob: Tensor, advantages: Tensor, kl: Tensor, beta: float
 ) -> Tensor:
-    """mean(ratio * A - beta * KL), where `kl` is KL(old || new) at each state (lesson 04)."""
+    """mean(ratio * advantages - beta * kl), where `kl` is KL(old || new) at each state and
+    ratio = exp(log_prob - old_log_prob) (lesson 04)."""
     return unclipped_surrogate(log_prob, old_log_prob, advantages) - beta * kl.mean()
 
 
 def adapt_beta(beta: float, kl: float, target: float) -> float:
-    """The next beta, after an update that moved the policy by `kl` (lesson 04)."""
+    """The next `beta`, after an update that moved by `kl` and aimed at `target` (lesson 04)."""
     if kl < target / 1.5:
         return beta / 2
     if kl > target * 1.5:
@@ -48,26 +45,17 @@ def adapt_beta(beta: float, kl: float, target: float) -> float:
 def clipped_surrogate(
     log_prob: Tensor, old_log_prob: Tensor, advantages: Tensor, epsilon: float
 ) -> Tensor:
-    """mean(min(ratio * A, clip(ratio, 1 - epsilon, 1 + epsilon) * A)) (lesson 05)."""
+    """mean(min(ratio * advantages, clip(ratio, 1 - epsilon, 1 + epsilon) * advantages)), where
+    ratio = exp(log_prob - old_log_prob) (lesson 05)."""
     require_same_shape(log_prob=log_prob, old_log_prob=old_log_prob, advantages=advantages)
     ratio = (log_prob - old_log_prob).exp()
     clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
     return torch.minimum(ratio * advantages, clipped * advantages).mean()
 
 
-def clipped_value_loss(
-    values: Tensor, old_values: Tensor, returns: Tensor, epsilon: float
-) -> Tensor:
-    """Half the mean of the larger squared error: the value's, or that of the value held within
-    `epsilon` of the old one. Unlike the rest of this file, a loss to MINIMISE."""
-    require_same_shape(values=values, old_values=old_values, returns=returns)
-    clipped = old_values + (values - old_values).clamp(-epsilon, epsilon)
-    return 0.5 * torch.maximum((values - returns) ** 2, (clipped - returns) ** 2).mean()
-
-
 @dataclass(frozen=True)
 class PolicyGradient:
-    """The plain policy gradient. Only justified for one optimiser step per batch."""
+    """The plain policy gradient. It is only justified for one optimiser step per batch."""
 
     def __call__(self, mb: Minibatch) -> Tensor:
         return policy_gradient_surrogate(mb.log_prob, mb.advantages)
@@ -82,47 +70,37 @@ class Unclipped:
 
 
 @dataclass(frozen=True)
-class FixedKL:
+class FixedKL(Checked):
     """The surrogate minus `beta` times the KL."""
 
     beta: float = 1.0
-
-    def __post_init__(self) -> None:
-        require_between("beta", self.beta, 0)
 
     def __call__(self, mb: Minibatch) -> Tensor:
         return kl_penalty_surrogate(mb.log_prob, mb.old_log_prob, mb.advantages, mb.kl, self.beta)
 
 
 @dataclass(frozen=True)
-class AdaptiveKL:
+class AdaptiveKL(Checked):
     """The KL penalty, with `beta` adjusted after each update to bring the KL near `target`."""
 
     target: float = 0.01
     beta: float = 1.0
 
-    def __post_init__(self) -> None:
-        require_positive("target", self.target)
-        require_positive("beta", self.beta)
-
     def __call__(self, mb: Minibatch) -> Tensor:
         return kl_penalty_surrogate(mb.log_prob, mb.old_log_prob, mb.advantages, mb.kl, self.beta)
 
     def adapted(self, kl: float) -> "AdaptiveKL":
-        """The objective for the next update. This one is unchanged, so runs can share it."""
-        # The bounds matter only when the target is out of reach for many updates in a row:
-        # beta would overflow, or reach 0 and never double again.
+        """The objective for the update after one that moved by `kl`. This one stays as it is."""
+        # If the target is out of reach for many updates in a row, beta would overflow, or reach 0
+        # and never double again. The bounds prevent that.
         return replace(self, beta=min(max(adapt_beta(self.beta, kl, self.target), 1e-9), 1e9))
 
 
 @dataclass(frozen=True)
-class Clip:
-    """PPO's clipped surrogate."""
+class Clip(Checked):
+    """PPO's clipped surrogate. Moving a ratio further than `epsilon` from 1 earns nothing."""
 
     epsilon: float = 0.2
-
-    def __post_init__(self) -> None:
-        require_positive("epsilon", self.epsilon)
 
     def __call__(self, mb: Minibatch) -> Tensor:
         epsilon = self.epsilon * mb.clip_scale

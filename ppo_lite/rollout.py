@@ -1,7 +1,6 @@
-"""Acting: run the policy for T steps in N environments and write down what happened."""
+"""Acting: run the policy for T steps in N environments, and write down what happened."""
 
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 import torch
@@ -18,21 +17,21 @@ class Rollout:
     """T steps of N environments. Tensors are `[T, N]` unless marked, and carry no gradient.
 
     `params`, `log_prob` and `values` are all that is kept of the policy that acted. They are the
-    "old policy" of the update.
+    "old policy" of the update (lesson 06).
     """
 
     obs: Tensor  # [T, N, D]
     actions: Tensor  # [T, N, ...]
-    params: Tensor  # [T, N, P]
+    params: Tensor  # [T, N, P]: the numbers that describe each action's distribution
     log_prob: Tensor
     values: Tensor
-    next_values: Tensor  # at an episode's end: the value of its final observation
+    next_values: Tensor  # at an episode's end, the value of its final observation
     rewards: Tensor
     terminated: Tensor
     truncated: Tensor
-    valid: Tensor  # False on autoreset steps
+    valid: Tensor  # False on the step after an episode's end, which is spent on resetting
     episode_returns: list[float]  # of the episodes that ended during this rollout
-    memory: Tensor | None = None  # [T, N, 2, 2, H]: the LSTMs' states before each step
+    memory: Tensor | None = None  # None in plain PPO
 
     @property
     def episode_return(self) -> float:
@@ -40,48 +39,31 @@ class Rollout:
         return float(np.mean(self.episode_returns)) if self.episode_returns else float("nan")
 
     def rewards_to_go(self, gamma: float) -> Tensor:
-        """Discounted sums of this rollout's rewards, with no critic, at the valid steps `[B]`."""
-        none = torch.zeros_like(self.rewards)
-        return gae(self.rewards, none, none, self.terminated, self.truncated, gamma, 1.0)[
-            self.valid
-        ]
+        """Sums of this rollout's rewards, discounted by `gamma`, at the valid steps (lesson 01)."""
+        zero = torch.zeros_like(self.rewards)  # GAE with no critic and lambda = 1 is that sum
+        return gae(self.rewards, zero, zero, self.terminated, self.truncated, gamma, 1)[self.valid]
 
 
 @torch.no_grad()
 def collect(envs: Envs, policy: Policy, horizon: int) -> Rollout:
     """Step `envs` for `horizon` steps from wherever they are, with actions sampled by `policy`."""
     require_integer("horizon", horizon)
-    if envs.memory is None:
-        envs.memory = policy.blank_memory(len(envs.obs))
-    seen, memories, rows, episode_returns = [envs.obs], [envs.memory], [], []
+    player = policy.playing(envs)  # in plain PPO, this is the policy itself
+    seen, rows, episode_returns = [envs.obs], [], []
     for _ in range(horizon):
-        params = policy(envs.obs, envs.memory)
+        params = player(envs.obs)
         actions = policy.actions.sample(params)
-        step = envs.step(actions)
-        if envs.memory is not None:
-            # Wiped after the autoreset step, and not before it: the episode's final observation
-            # must still be valued with that episode's memory.
-            envs.memory = policy.remember(seen[-1], envs.memory, keep=step.valid)
+        rows.append((params, actions, *envs.step(actions)))
         seen.append(envs.obs)
-        memories.append(envs.memory)
-        rows.append((params, actions, *step))
         episode_returns += envs.returns[envs.ended].tolist()
 
     params, actions, rewards, terminated, truncated, valid = map(torch.stack, zip(*rows))
-    obs = torch.stack(seen)  # [T + 1, N, D]: the last row is there to bootstrap from
-    memory = None if envs.memory is None else torch.stack(cast(list[Tensor], memories))
-    values = policy.value(obs, memory)
+    # There are T + 1 observations. The rollout may stop in the middle of an episode, and then the
+    # value of the last one stands in for all the rewards still to come. That is bootstrapping.
+    obs = torch.stack(seen)
+    values = player.value(obs)
+    log_prob = policy.actions.log_prob(params, actions)
     return Rollout(
-        obs=obs[:-1],
-        actions=actions,
-        params=params,
-        log_prob=policy.distribution(params).log_prob(actions),
-        values=values[:-1],
-        next_values=values[1:],
-        rewards=rewards,
-        terminated=terminated,
-        truncated=truncated,
-        valid=valid,
-        episode_returns=episode_returns,
-        memory=None if memory is None else memory[:-1],
-    )
+        obs[:-1], actions, params, log_prob, values[:-1], values[1:],
+        rewards, terminated, truncated, valid, episode_returns, player.memories,
+    )  # fmt: skip

@@ -7,7 +7,6 @@ Run it in the root of the repository. A LESSON is the start of a file name, such
 
 import argparse
 import copy
-import os
 import sys
 import time
 from collections.abc import Sequence
@@ -18,6 +17,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
 
+from ..plumbing.files import write_atomically
 from .classroom.editions import find_sources, fingerprint, solutions_edition, student_edition
 from .display.widgets import WIDGET_MIME
 
@@ -72,9 +72,7 @@ def _require_untouched(path: Path) -> None:
 
 def _write(notebook: NotebookNode, path: Path) -> None:
     _require_untouched(path)  # again: executing takes long enough for somebody to have saved
-    partial = path.with_suffix(".partial")
-    partial.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
-    os.replace(partial, path)
+    write_atomically(path, lambda file: file.write(f"{nbformat.writes(notebook)}\n".encode()))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -12,7 +12,7 @@ import torch
 from ..config import Config
 from ..plumbing.run import Run
 from ..plumbing.seeding import seeded
-from .checker.exercise import Unusable
+from .checker.exercise import Failure, Unusable
 
 __all__ = ["PROBES", "ProbeReport", "run_probes"]
 
@@ -236,6 +236,16 @@ class ProbeReport:
 def run_probes(trainer: ProbeTrainer, seed: int = 0) -> ProbeReport:
     """Train on every probe in turn, which takes a few seconds."""
     return ProbeReport({probe.name: _measure(trainer, probe, seed) for probe in PROBES})
+
+
+def judge_trainer(trainer: ProbeTrainer) -> Failure | None:
+    """The verdict on an exercise that asks for a whole PPO. None if it passes every probe."""
+    report = run_probes(trainer)
+    if not report.failed:
+        return None
+    name = report.failed[0]
+    caveat = "A sound PPO can fail too, unless hidden_sizes and learning_rate come from the config."
+    return Failure(f"probe: {name}", f'It fails the probe "{name}".', f"{report!r}\n{caveat}")
 
 
 def _measure(trainer: ProbeTrainer, probe: Probe, seed: int) -> dict[float, float]:

@@ -3,14 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-
-def sequence_starts(position: Tensor) -> Tensor:
-    """`[B]` -> `[B]`: True at each row whose position does not follow that of the row before."""
-    return position.diff(prepend=position[:1]) != 1
+from .sequences import sequence_starts
 
 
 class Memory(nn.Module):
-    """Adds H numbers to each observation. Its state is the LSTM's h and c, `[..., 2, H]`.
+    """Adds H = `size` numbers to each observation of D = `inputs` numbers.
+
+    Its state is the LSTM's h and c, `[..., 2, H]`.
 
     For a cell of your own, override `run`, and give the class to `train` as `memory=`. Its
     outputs must be the very h that the next step starts from.

@@ -1,7 +1,15 @@
 """Bring observations and rewards to a scale that a fresh network can handle (lesson 08)."""
 
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor, nn
+
+from ..config import Config
+
+if TYPE_CHECKING:
+    from ..rollout import Rollout
 
 
 class Normalizer(nn.Module):
@@ -39,3 +47,19 @@ class Normalizer(nn.Module):
         """1 over the root mean square of all that was observed; 1 while that is 0."""
         size = (self.var + self.mean**2).mean().sqrt().item()
         return 1 / size if size > 0 else 1.0
+
+
+class RewardScale:
+    """Keeps discounted sums of rewards at a size of about 1, unless the settings fix the scale."""
+
+    def __init__(self, config: Config) -> None:
+        self.config, self.value = config, config.reward_scale or 1.0
+        self._sums = Normalizer(1)
+
+    def settings_for(self, rollout: "Rollout") -> Config:
+        """Take `rollout` into account, and return the settings with the scale to use for it."""
+        if self.config.reward_scale is not None:
+            return self.config
+        self._sums.observe(rollout.rewards_to_go(self.config.gamma)[:, None])
+        self.value = self._sums.inverse_size()
+        return replace(self.config, reward_scale=self.value)

@@ -1,11 +1,13 @@
 """PettingZoo's parallel environments, laid out like a vector environment (lesson 12)."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 
+from ..config import Config
 from ..plumbing.copies import as_reward
 from ..plumbing.spaces import flat_size, flatten
 
@@ -60,6 +62,17 @@ class Teams:
                 self._reset(copy)
         rewards, terminated, truncated = outcome.reshape(3, -1)
         return self._observe(), rewards, terminated.astype(bool), truncated.astype(bool)
+
+    def by_environment(self, rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A team earns the mean of its agents' rewards. Its episode ends when nobody acts."""
+        return rewards.reshape(self._shape).sum(1) / len(self.names), self._acting.sum(1) == 0
+
+    def in_samples(self, config: Config) -> Config:
+        """N and M count environment steps, and each of those brings a sample for every agent."""
+        agents = len(self.names)
+        return replace(
+            config, num_envs=config.num_envs * agents, minibatch_size=config.minibatch_size * agents
+        )
 
     def _reset(self, copy: int, **options: int) -> None:
         env = self.copies[copy]

@@ -10,8 +10,10 @@ from torch import Tensor
 
 from ..config import Config
 from ..extensions.memory import Memory
+from ..extensions.recurrent import RecurrentPolicy
 from ..policy import Network, Policy
-from .saving import PathLike, read_agent, write_agent
+from .files import PathLike
+from .saving import read_agent, write_agent
 from .seeding import seeded
 from .spaces import flatten, from_data, to_data
 
@@ -39,10 +41,11 @@ class Agent:
         central critic's memory up to date, for `value`.
         """
         row, memory = self._row(obs, state), self._recall(name)
-        actions = self.policy.choose(row, deterministic, memory)
-        if memory is not None:
-            self._memories[name] = self.policy.remember(row, memory)
-        return self.policy.actions.to_env(actions)[0]
+        if isinstance(self.policy, RecurrentPolicy) and memory is not None:
+            params, self._memories[name] = self.policy.advance(row, memory)
+        else:
+            params = self.policy(row)
+        return self.policy.actions.to_env(self.policy.actions.choose(params, deterministic))[0]
 
     @torch.no_grad()
     def value(self, obs: Any, state: Any = None, *, name: Hashable = None) -> float:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .lone import Lone
 from .spaces import flat_size, flatten
 
 STEP = (
@@ -25,10 +26,8 @@ def as_reward(reward: Any) -> float:
         raise ValueError(f"A reward must be a single number, not {reward!r}.") from None
 
 
-class Copies:
+class Copies(Lone):
     """A `Vector` of N environments with one agent each."""
-
-    names, state_size = (None,), 0
 
     def __init__(self, copies: Sequence[Any]) -> None:
         env = copies[0]

@@ -1,4 +1,4 @@
-"""N copies of an environment that take and give tensors."""
+"""N environments that take and give tensors."""
 
 from contextlib import ExitStack
 from typing import NamedTuple, Self
@@ -8,13 +8,15 @@ import torch
 from torch import Tensor
 
 from ..actions import actions_for
+from ..config import Config
+from ..extensions.carrying import CarriedMemory
 from .seeding import derive_seeds
 from .validation import require_integer
 from .vectors import EnvSource, vectorize
 
 
 class Step(NamedTuple):
-    """What one step of all copies gave. Every field is `[N]`."""
+    """What one step of all environments gave. Every field is `[N]`."""
 
     rewards: Tensor
     terminated: Tensor
@@ -26,19 +28,24 @@ class Step(NamedTuple):
 class Envs:
     """A vector environment that also counts steps and adds up episode returns.
 
-    When an episode ends, `obs` holds its final observation. That copy then spends the next step on
-    resetting: it ignores its action, and the step is marked as not valid.
+    env: a Gymnasium id, or a function that makes one new environment.
+    num_envs: N, how many step side by side.
+    seed: decides how their episodes start.
+    with_state: adds a team's global state to each observation, for a central critic.
 
-    With A agents in a copy, each gets a column, so that `obs`, actions and steps have N * A rows.
-    `with_state` adds the S numbers of the global state to each observation, for a central critic.
+    When an episode ends, `obs` holds its final observation. That environment then spends the next
+    step on resetting: it ignores its action, and the step is marked as not valid.
+    A team of A agents has a row for each, so that `obs`, actions and steps have N * A rows.
     """
+
+    memory = CarriedMemory()
 
     def __init__(
         self, env: EnvSource, num_envs: int, seed: int = 0, with_state: bool = False
     ) -> None:
         require_integer("num_envs", num_envs)
         env_seed = derive_seeds(seed, 1)[0]
-        self.steps = 0  # over all copies, without the resets
+        self.steps = 0  # over all environments, without the resets
         with ExitStack() as opened:  # closes whatever was made, if anything here fails
             self._vector = vector = vectorize(env, num_envs, with_state, opened)
             self.obs = _tensor(vector.reset(env_seed))  # [N, D]
@@ -52,7 +59,7 @@ class Envs:
             self._opened = opened.pop_all()
         self.returns = np.zeros(num_envs)  # [N] each episode's reward so far, per agent
         self.ended = np.zeros(num_envs, dtype=bool)  # [N] whether the last step ended the episode
-        self.memory: Tensor | None = None  # a recurrent policy's, kept here between rollouts
+        self.valid = torch.ones(len(self.obs), dtype=torch.bool)  # that field of the last step
 
     def step(self, actions: Tensor) -> Step:
         """Take `actions` `[N, ...]`, as the policy sampled them, and move `obs` on."""
@@ -61,11 +68,16 @@ class Envs:
         self.obs = _tensor(obs)
         self.steps += int(np.count_nonzero(playing))
         self._require_finite(rewards)
-        earned = rewards.reshape(-1, self.team_size).sum(1) / self.team_size
+        earned, self.ended = self._vector.by_environment(rewards)
         self.returns = np.where(playing, self.returns + earned, 0.0)
-        self.ended = self._vector.acting.reshape(-1, self.team_size).sum(1) == 0
-        columns = rewards.astype(np.float32), terminated, truncated, valid
-        return Step(*map(torch.from_numpy, columns))
+        fields = rewards.astype(np.float32), terminated, truncated, valid
+        step = Step(*map(torch.from_numpy, fields))
+        self.valid = step.valid
+        return step
+
+    def in_samples(self, config: Config) -> Config:
+        """`config`, with N and M counted in rows, of which a team has one for each agent."""
+        return self._vector.in_samples(config)
 
     def _require_finite(self, rewards: np.ndarray) -> None:
         for name, values in (("an observation", self.obs.numpy()), ("a reward", rewards)):
@@ -78,6 +90,7 @@ class Envs:
                 )
 
     def close(self) -> None:
+        """Close every environment. Leaving a `with` block does so too."""
         self._opened.close()
 
     def __enter__(self) -> Self:

@@ -2,28 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import torch
-from torch import Tensor
-from torch.linalg import vector_norm
-from torch.optim.adam import adam
-from torch.optim.rmsprop import rmsprop
+from torch import Tensor, nn
 
-from ..config import OPTIMIZERS, Config
+from ..config import Config
 from ..policy import Policy
+from .settings import OPTIMIZERS
 from .validation import require_one_of
-
-# torch's defaults, which its functions need spelled out.
-_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "amsgrad": False, "maximize": False}
-_RMSPROP: dict[str, Any] = {"alpha": 0.99, "momentum": 0, "centered": False}
 
 
 class Optimizer:
-    """One network's optimiser, with its own learning rate and its own limit on the gradient.
+    """An optimiser from `torch.optim` for one network's `weights`, with a limit on the gradient.
 
-    It gives the results of `clip_grad_norm_` and the classes of `torch.optim`, and calls the
-    functions behind them. On networks this small, their wrappers take longer than the arithmetic.
+    kind: "adam", "rmsprop" or "sgd".
+    rate: the learning rate.
+    max_norm: a longer gradient is scaled down to this length. None is no limit.
+    eps: what Adam and RMSprop add to their denominator.
     """
 
     def __init__(
@@ -31,42 +26,39 @@ class Optimizer:
     ) -> None:
         require_one_of("kind", kind, OPTIMIZERS)
         self.kind, self.rate, self.max_norm, self.eps = kind, rate, max_norm or math.inf, eps
-        # For each weight: running means of its gradient and of the square, and a count of steps.
-        self._state = [
-            (w, torch.zeros_like(w), torch.zeros_like(w), torch.zeros(())) for w in weights
-        ]
+        self.weights = list(weights)
+        self.inner = torch_optimizer(self.weights, kind, rate, eps)
 
-    @torch.no_grad()
     def step(self, rate_scale: float = 1.0) -> float:
-        """Clip the gradient, follow it and clear it. Returns its length before clipping."""
-        used = [(w.grad, w, *rest) for w, *rest in self._state if w.grad is not None]
-        if not used:
-            return 0.0
-        grads, weights, means, squares, counts = map(list, zip(*used))
-        for weight in weights:
+        """Clip the gradient, follow it at `rate_scale` times the rate, and clear it.
+
+        Returns its length before clipping. A gradient that is not finite is not followed.
+        """
+        length = nn.utils.clip_grad_norm_(self.weights, self.max_norm, foreach=True).item()
+        if math.isfinite(length):
+            self.inner.param_groups[0]["lr"] = self.rate * rate_scale
+            self.inner.step()
+        for weight in self.weights:
             weight.grad = None
-
-        norm = vector_norm(torch.stack([vector_norm(grad) for grad in grads]))
-        length = norm.item()
-        if not math.isfinite(length):
-            return length
-        if length + 1e-6 > self.max_norm:
-            shrink = self.max_norm / (norm + 1e-6)
-            grads = [grad * shrink for grad in grads]
-
-        shared: dict[str, Any] = {"lr": self.rate * rate_scale, "eps": self.eps, "weight_decay": 0}
-        if self.kind == "adam":
-            adam(weights, grads, means, squares, [], counts, fused=True, **shared, **_ADAM)
-        elif self.kind == "rmsprop":
-            rmsprop(weights, grads, squares, [], [], counts, **shared, **_RMSPROP)
-        else:
-            for weight, grad in zip(weights, grads):
-                weight.sub_(grad, alpha=shared["lr"])
         return length
 
 
+def torch_optimizer(
+    weights: list[Tensor], kind: str, rate: float, eps: float
+) -> torch.optim.Optimizer:
+    group = [{"params": weights}]  # unlike a bare list, a group may be empty
+    if kind == "sgd":
+        return torch.optim.SGD(group, rate)
+    if kind == "rmsprop":
+        return torch.optim.RMSprop(group, rate, eps=eps)
+    # Fused Adam is three times as fast here. But it walks straight through a weight's memory, so
+    # it is silently wrong for one with gaps, such as a slice.
+    dense = all(not nn.parameter.is_lazy(w) and w.is_contiguous() for w in weights)
+    return torch.optim.Adam(group, rate, eps=eps, fused=dense)
+
+
 def make_optimizers(policy: Policy, config: Config) -> dict[str, Optimizer]:
-    """Separate optimisers for "actor" and "critic"."""
+    """An optimiser each for the "actor" and the "critic" of `policy`, as `config` describes."""
     c = config
     critic_rate = c.learning_rate if c.critic_learning_rate is None else c.critic_learning_rate
     actor, critic = policy.parameters_of("actor"), policy.parameters_of("critic")

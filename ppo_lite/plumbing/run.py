@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from .agent import Agent
-from .saving import PathLike, write_atomically
+from .files import PathLike, as_text, write_atomically
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,8 +35,7 @@ class Run:
         """
         text = io.StringIO()
         writer = csv.writer(text)
-        # A leading quote keeps a spreadsheet from reading a column's name as a formula.
-        writer.writerow(name if name[:1].isalnum() else f"'{name}" for name in self.history)
+        writer.writerow(map(as_text, self.history))
         path, header = Path(path), text.getvalue().encode("utf-8")
         if path.exists() and path.stat().st_size and not path.read_bytes().startswith(header):
             raise FileExistsError(f"Not overwriting {path}: it is no such export. Rename one.")

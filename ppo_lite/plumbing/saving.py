@@ -1,28 +1,14 @@
 """The file of a saved agent: a NumPy archive of weights and a JSON header. Nothing is pickled."""
 
 import json
-import os
-import tempfile
-from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
+from .files import PathLike, write_atomically
+
 FORMAT, VERSION = "ppo-lite agent", 1
-
-PathLike = str | os.PathLike
-
-
-def write_atomically(path: Path, write: Callable[[IO[bytes]], object]) -> None:
-    """Whatever goes wrong, `path` holds either its old contents or the whole of the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        with open(Path(folder, "partial"), "wb") as file:
-            write(file)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(file.name, path)
 
 
 def write_agent(path: PathLike, header: dict[str, Any], weights: dict[str, np.ndarray]) -> None:

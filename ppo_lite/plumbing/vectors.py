@@ -8,8 +8,12 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from ..config import Config
 from ..extensions.teams import Teams, is_team
+from .arrays import Arrays
+from .classic import rules_of
 from .copies import Copies
+from .lone import Lone
 
 EnvSource = str | Callable[[], Any]
 """A Gymnasium id, or a callable that makes one Gymnasium or PettingZoo parallel environment."""
@@ -36,11 +40,15 @@ class Vector(Protocol):
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, ...]:
         """Actions `[N * A, ...]` -> observations, rewards, terminated and truncated."""
 
+    def by_environment(self, rewards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The last step's rewards `[N * A]` -> each environment's, and whether it ended, `[N]`."""
 
-class Native:
+    def in_samples(self, config: Config) -> Config:
+        """`config`, with N and M counted in agents' samples."""
+
+
+class Native(Lone):
     """An environment's own vector version. CartPole's does all N copies in one NumPy call."""
-
-    names, state_size = (None,), 0
 
     def __init__(self, vector: VectorEnv) -> None:
         self.vector, self.acting = vector, np.ones(vector.num_envs, dtype=bool)
@@ -64,6 +72,8 @@ def vectorize(env: EnvSource, num_envs: int, with_state: bool, opened: ExitStack
         next_step = vector.metadata.get("autoreset_mode") == AutoresetMode.NEXT_STEP
         if next_step and isinstance(vector.single_observation_space, gym.spaces.Box):
             return Native(vector)
+    if rules := rules_of(env):
+        return Arrays(rules, num_envs)
 
     copies = []
     for _ in range(num_envs):

@@ -1,7 +1,5 @@
 """Repeat runs over seeds, on all cores."""
 
-import copy
-import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -9,23 +7,22 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-import joblib
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from ..config import Config
 from ..objectives import Objective
 from ..plumbing.envs import EnvSource
-from ..plumbing.progress import make_bar
+from ..plumbing.files import PathLike
 from ..plumbing.run import Run
-from ..plumbing.saving import PathLike
-from ..plumbing.seeding import derive_seeds, seeded
+from ..plumbing.seeding import derive_seeds
 from ..plumbing.validation import require_integer
 from ..training import train
 from .evaluation import evaluate
 from .fingerprint import fingerprint
 from .keeping import recall, remember
 from .summary import Comparison
+from .workers import call_seeded, in_parallel
 
 Trainer = Callable[[int], Run]
 """Any function from a seed to a run."""
@@ -41,7 +38,7 @@ class Arm:
 def compare(
     env: EnvSource,
     arms: Mapping[str, Objective | Arm | tuple[Objective, Config]],
-    config: Config = Config(),  # noqa: B008 (frozen, so safe to share)
+    config: Config = Config(),
     seeds: int = 8,
     seed: int = 0,
     *,
@@ -97,18 +94,15 @@ def compare_trainers(
     paths = {} if keep is None else _paths_in(Path(keep), trainers, run_seeds, env, spec, episodes)
     done = {job: result for job in paths if (result := recall(paths[job]))}
 
-    with make_bar(len(jobs) - len(done), "run", progress_bar) as bar:
-        tasks = [
-            joblib.delayed(_alone)(job, trainers[job[0]], env, spec, episodes)
-            for job in jobs
-            if job not in done
-        ]
-        parallel = joblib.Parallel(n_jobs, batch_size=1, return_as="generator_unordered")
-        for job, result in parallel(tasks):
-            done[job] = result
-            if paths:  # here and not in the worker, which may be on another machine
-                remember(paths[job], result)
-            bar.update()
+    missing = {
+        (name, each): partial(_train_and_score, each, trainers[name], env, spec, episodes)
+        for name, each in jobs
+        if (name, each) not in done
+    }
+    for job, result in in_parallel(missing, n_jobs, progress_bar):
+        done[job] = result
+        if paths:  # here and not in the worker, which may be on another machine
+            remember(paths[job], result)
     return Comparison(
         {name: [done[name, run_seed][0] for run_seed in run_seeds] for name in trainers},
         {name: np.array([done[name, run_seed][1] for run_seed in run_seeds]) for name in trainers},
@@ -147,22 +141,12 @@ def _paths_in(
     return {(name, seed): folder / f"{keys[name]}-{seed}.pickle" for name in keys for seed in seeds}
 
 
-_one_at_a_time = threading.RLock()
-
-
-def _alone(job: tuple[str, int], *arguments: Any) -> tuple[tuple[str, int], tuple[Run, float]]:
-    """A Dask worker may have several threads, and they share the random generators."""
-    with _one_at_a_time:
-        return job, _train_and_score(job[1], *arguments)
-
-
 def _train_and_score(
     seed: int, trainer: Trainer, env: EnvSource, spec: EnvSpec | None, episodes: int
 ) -> tuple[Run, float]:
     if spec is not None:
         gym.registry[spec.id] = spec
-    with seeded(seed):
-        run = copy.deepcopy(trainer)(seed)  # a copy, so that no state passes to the next run
+    run = call_seeded(trainer, seed)
     if not isinstance(run, Run):
         raise TypeError(f"A trainer must return a ppo.Run, not {run!r}.")
     if run.interrupted:

@@ -19,8 +19,10 @@ def evaluate(
     deterministic: bool = True,
     max_steps: int = 10_000,
 ) -> np.ndarray:
-    """The undiscounted return of each of `episodes` episodes, each cut off at `max_steps`.
+    """The undiscounted return of `agent` in each of `episodes` fresh episodes of `env`.
 
+    `seed` decides how they start, and each is cut off at `max_steps`. If `deterministic`, the agent
+    takes its likeliest actions, and otherwise it samples them as in training.
     With many agents, an episode's return is the mean of theirs. `agent`'s memory is left alone.
     """
     if not isinstance(agent, Agent):
@@ -47,12 +49,9 @@ def _first_episodes(agent: Agent, envs: Envs, deterministic: bool, max_steps: in
             f"but this environment's are {(envs.observation_space, envs.action_space)}."
         )
     returns, running = np.zeros_like(envs.returns), ~envs.ended
-    memory = policy.blank_memory(len(envs.obs))
     for _ in range(max_steps):
-        obs = envs.obs
-        step = envs.step(policy.choose(obs, deterministic, memory))
-        if memory is not None:
-            memory = policy.remember(obs, memory, keep=step.valid)
+        params = policy.playing(envs)(envs.obs)
+        envs.step(policy.actions.choose(params, deterministic))
         returns[running] = envs.returns[running]
         running &= ~envs.ended
         if not running.any():

@@ -17,6 +17,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from ..plumbing.bytecode import global_names
+
 _BOOKKEEPING = {"__doc__", "__dict__", "__weakref__", "__slotnames__", "__firstlineno__"}
 _BOOKKEEPING |= {"__annotations__", "__dataclass_fields__", "__dataclass_params__", "_abc_impl"}
 
@@ -68,7 +70,7 @@ def _parts(thing: Any) -> list | tuple:
         closure = [cell.cell_contents for cell in thing.__closure__ or ()]
         if library := _library(thing.__globals__.get("__name__")):
             return [library, thing.__qualname__, closure, vars(thing).get("__wrapped__")]
-        names = sorted(_global_names(thing.__code__) & thing.__globals__.keys())
+        names = sorted(thing.__globals__.keys() & global_names(thing.__code__))
         used = {name: thing.__globals__[name] for name in names}
         defaults = thing.__defaults__, thing.__kwdefaults__
         return [thing.__code__, defaults, closure, used, vars(thing)]
@@ -89,11 +91,6 @@ def _parts(thing: Any) -> list | tuple:
     if isinstance(reduced, str):
         return [type(thing), reduced, getattr(thing, "__wrapped__", None)]
     return [list(part) if isinstance(part, Iterator) else part for part in reduced]
-
-
-def _global_names(code: CodeType) -> set[str]:
-    inner = (_global_names(const) for const in code.co_consts if isinstance(const, CodeType))
-    return set(code.co_names).union(*inner)
 
 
 def _library(name: str | None) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import cloudpickle
 
-from ..plumbing.saving import write_atomically
+from ..plumbing.files import write_atomically
 
 
 def recall(path: Path) -> Any:

@@ -9,7 +9,7 @@ import torch
 from toys import Counter, start, tiny
 
 import ppo_lite as ppo
-from ppo_lite.extensions.memory import sequence_starts
+from ppo_lite.extensions.sequences import sequence_starts
 from ppo_lite.updating import minibatches
 
 CONFIG = tiny(lstm_size=5, normalize_observations=False, reward_scale=1.0)

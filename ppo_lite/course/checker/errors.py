@@ -102,7 +102,8 @@ def explain_error(
     text = text[:400].rstrip()
     if advice and not text.endswith((".", "?", "!")):
         text += "."
-    return "exception", f"{opening}: {text} {advice}".rstrip()
+    stale = trains and re.search(_SECOND_BACKWARD, text)
+    return "data_carries_gradient" if stale else "exception", f"{opening}: {text} {advice}".rstrip()
 
 
 def _text(error: BaseException) -> str:

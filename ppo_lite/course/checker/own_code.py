@@ -1,11 +1,11 @@
 """Tell the student's own code from the libraries', and find what else of theirs it relies on."""
 
-import dis
 import sysconfig
-from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
+
+from ...plumbing.bytecode import WRITES, global_names
 
 Definitions = dict[tuple[CodeType, str], object]
 """What a global name stood for, by the code that reads it and that name."""
@@ -39,19 +39,10 @@ def definitions(answer: object) -> Definitions:
             waiting += thing.__bases__
             waiting += [getattr(member, "__func__", member) for member in vars(thing).values()]
         elif is_own(thing.__globals__):
-            for step in _instructions(thing.__code__):
-                if step.opname == "STORE_GLOBAL":
-                    assigned.add(step.argval)
-                elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-                    value = thing.__globals__.get(step.argval)
-                    if isinstance(value, FunctionType | type | int | float | str):
-                        found[thing.__code__, step.argval] = value
-                        waiting.append(value)
+            assigned.update(global_names(thing.__code__, WRITES))
+            for name in global_names(thing.__code__):
+                value = thing.__globals__.get(name)
+                if isinstance(value, FunctionType | type | int | float | str):
+                    found[thing.__code__, name] = value
+                    waiting.append(value)
     return {key: value for key, value in found.items() if key[1] not in assigned}
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)

@@ -6,7 +6,8 @@ from torch import Tensor
 import ppo_lite as ppo
 
 from ...plumbing.envs import EnvSource
-from ...updating import diagnostics, minibatches
+from ...plumbing.monitor import diagnostics
+from ...updating import minibatches
 
 
 class Program:

@@ -11,8 +11,8 @@ from torch import Tensor
 from ...config import Config
 from ...objectives import Clip
 from ...training import train
-from ..checker.exercise import Answer, Case, Exercise, Failure, Mistake, Trial
-from ..probes import run_probes
+from ..checker.exercise import Case, Exercise, Mistake, Trial
+from ..probes import judge_trainer
 from .inputs import flags, floats, numbers
 
 
@@ -72,25 +72,6 @@ def _valid_cases() -> Iterator[Case]:
         done = flags(steps + 1, envs)
         done[1:] &= ~done[:-1].clone()  # an autoreset step never ends an episode
         yield {"done": done[1:], "done_before": done[0]}
-
-
-def _judge_ppo(answer: Answer) -> Failure | None:
-    try:
-        report = run_probes(answer)
-    except RuntimeError as error:
-        if "backward through the graph a second time" not in str(error):
-            raise
-        return Failure(  # PyTorch's own advice, retain_graph=True, is the wrong mend
-            "data_carries_gradient",
-            "The stored log-probabilities, advantages or targets still carry a gradient. "
-            "They are data: collect and estimate under torch.no_grad().",
-            "",
-        )
-    if not report.failed:
-        return None
-    name = report.failed[0]
-    caveat = "A sound PPO can fail too, unless hidden_sizes and learning_rate come from the config."
-    return Failure(f"probe: {name}", f'It fails the probe "{name}".', f"{report!r}\n{caveat}")
 
 
 EXERCISES: dict[str, Exercise | Trial] = {
@@ -210,5 +191,5 @@ EXERCISES: dict[str, Exercise | Trial] = {
             ),
         ],
     ),
-    "my_ppo": Trial(my_ppo, _judge_ppo, "It learns the right thing on every probe."),
+    "my_ppo": Trial(my_ppo, judge_trainer, "It learns the right thing on every probe."),
 }

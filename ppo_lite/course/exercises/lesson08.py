@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.distributions import Normal, kl_divergence
 
-from ...objectives import clipped_value_loss
+from ...extensions.value_clipping import clipped_value_loss
 from ..checker.exercise import Case, Exercise, Mistake
 from .inputs import floats, numbers
 

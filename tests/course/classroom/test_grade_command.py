@@ -7,7 +7,7 @@ from handing_in import CLEAN, LESSON, answered, save, td
 
 from ppo_lite.course.classroom.grading.outputs import Outputs
 from ppo_lite.course.classroom.grading.records import Grade, Submission
-from ppo_lite.course.classroom.grading.spreadsheet import as_text
+from ppo_lite.course.classroom.grading.spreadsheet import as_cell
 from ppo_lite.course.cli import main
 
 
@@ -92,7 +92,7 @@ def test_bad_arguments_are_refused_before_grading(tmp_path, monkeypatch, capsys,
     ],
 )
 def test_no_text_becomes_a_formula(text, cell):
-    assert as_text(text) == cell
+    assert as_cell(text) == cell
 
 
 def test_every_student_gets_a_feedback_file_of_their_own(tmp_path):

@@ -2,8 +2,8 @@
 
 import csv
 import io
-import re
 
+from ....plumbing.files import as_text
 from .records import Grade
 from .reports import one_line
 
@@ -21,11 +21,11 @@ def table(grades: list[Grade]) -> str:
     for grade in grades:
         submission = grade.submission
         row: dict[str, object] = {
-            "student": as_text(submission.student),
+            "student": as_cell(submission.student),
             "lesson": submission.lesson,
-            "file": as_text(submission.file),
-            "problem": as_text(submission.problem),
-            "notes": as_text(" ".join(submission.notes)),
+            "file": as_cell(submission.file),
+            "problem": as_cell(submission.problem),
+            "notes": as_cell(" ".join(submission.notes)),
         }
         if grade.results:
             row |= {"passed": grade.passed, "total": len(grade.results)}
@@ -33,9 +33,5 @@ def table(grades: list[Grade]) -> str:
     return f"\ufeff{text.getvalue()}"
 
 
-def as_text(text: str) -> str:
-    """Put an apostrophe before whatever could start a formula.
-
-    That includes after a semicolon, where Excel starts a new cell in much of the world.
-    """
-    return re.sub(r"""(^|;)(?=[\s"]*[-+=@－＋＝＠])""", r"\1'", one_line(text))
+def as_cell(text: str) -> str:
+    return as_text(one_line(text))

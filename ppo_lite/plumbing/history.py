@@ -1,0 +1,45 @@
+"""Record a run as it goes, and tell the user how it is going."""
+
+import warnings
+from collections.abc import Callable
+
+from ..extensions.normalization import RewardScale
+from ..objectives import Objective
+from ..policy import Policy
+from ..rollout import Rollout
+from .agent import Agent
+from .run import Run
+
+MISMATCH = (
+    "The first ratio is not 1, so what trains is not what acted. An actor must be free of noise "
+    "and treat each row on its own (for an LSTM, set Config.lstm_size), and a Memory's outputs "
+    "must be the h that it carries on."
+)
+
+
+class History:
+    """A row for each iteration of one run. The `listeners` hear of each."""
+
+    def __init__(self, policy: Policy, reward_scale: RewardScale, team_size: int = 1) -> None:
+        self.agent, self.reward_scale = Agent(policy, reward_scale.value, team_size), reward_scale
+        self.rows: list[dict[str, float]] = []
+        self.listeners: list[Callable[[dict[str, float]], object]] = []
+        self.interrupted = self._warned = False
+
+    def record(
+        self, steps: int, rollout: Rollout, objective: Objective, diagnostics: dict[str, float]
+    ) -> None:
+        row = {"steps": steps, "episode_return": rollout.episode_return, **diagnostics}
+        if hasattr(objective, "beta"):
+            row["beta"] = objective.beta
+        row["episodes"] = len(rollout.episode_returns)
+        self.rows.append(row)
+        self.agent.reward_scale = self.reward_scale.value
+        if row["first_ratio_error"] > 0.01 and not self._warned:
+            self._warned = True
+            warnings.warn(MISMATCH, stacklevel=3)
+        for listener in self.listeners:
+            listener(row)
+
+    def run(self) -> Run:
+        return Run.from_rows(self.agent, self.rows, self.interrupted)
