@@ -17,7 +17,7 @@ import torch
 from sides import ours, theirs
 
 import ppo_lite as ppo
-from ppo_lite.plumbing.copies import Copies
+from ppo_lite.plumbing.arrays import Arrays
 from ppo_lite.plumbing.vectors import Native
 
 PLAIN = ppo.Config(  # SB3's defaults
@@ -28,7 +28,7 @@ TASKS = {
     "Pendulum-v1": replace(PLAIN, num_envs=16, horizon=128, minibatch_size=256, epochs=10),
 }
 PARTS = {
-    "environments": [(Native, "step"), (Copies, "step")],
+    "environments": [(Native, "step"), (Arrays, "step")],
     "forward passes": [(torch.nn.Sequential, "forward")],
     "backward passes": [(torch.Tensor, "backward")],
     "clipping and Adam": [(ppo.Optimizer, "step")],

@@ -2,9 +2,9 @@
 
 The files beside this one are plain PPO. Start with `training`, and follow its three calls:
 
-    collect       rollout, which runs the policy and draws its actions
-    make_batch    batch, which estimates advantages
-    update        updating, which maximises one of the objectives
+    collect       is in `rollout`, and runs a `policy`, which draws its `actions`
+    make_batch    is in `batch`, and estimates `advantages`
+    update        is in `updating`, and maximises one of the `objectives`
 
 `config` lists the settings. You need none of the folders: `extensions` has what plain PPO does
 without, `study` compares runs, `plumbing` checks input and writes files, and `course` serves the

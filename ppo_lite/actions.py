@@ -1,5 +1,7 @@
 """Distributions over actions. Each is described by `params`, a tensor that a rollout can store."""
 
+import math
+
 import gymnasium as gym
 import torch
 from torch import Tensor, nn
@@ -18,6 +20,10 @@ class DiscreteActions(Actions):
         # Each choice waits a random time, at a rate equal to its probability, and the first one
         # wins. `Categorical.sample` does the same, behind ten times the overhead.
         return (params.softmax(-1) / torch.empty_like(params).exponential_()).argmax(-1)
+
+    def log_prob(self, params: Tensor, actions: Tensor) -> Tensor:
+        log_probs = params - params.logsumexp(-1, keepdim=True)  # the log of the softmax
+        return log_probs.gather(-1, actions.long().unsqueeze(-1)).squeeze(-1)
 
     def kl(self, old_params: Tensor, params: Tensor) -> Tensor:
         # Lesson 04's sum of p_old * log(p_old / p). An impossible action adds 0 to it, not NaN.
@@ -46,6 +52,12 @@ class BoxActions(Actions):
     def sample(self, params: Tensor) -> Tensor:
         mean, log_std = params.chunk(2, dim=-1)
         return mean + log_std.exp() * torch.randn(mean.shape)
+
+    def log_prob(self, params: Tensor, actions: Tensor) -> Tensor:
+        mean, log_std = params.chunk(2, dim=-1)
+        std = log_std.exp()
+        each = -((actions - mean) ** 2) / (2 * std**2) - std.log() - 0.5 * math.log(2 * math.pi)
+        return each.sum(-1)  # independent densities multiply, so their logarithms add
 
     def kl(self, old_params: Tensor, params: Tensor) -> Tensor:
         return kl_divergence(self.distribution(old_params), self.distribution(params))

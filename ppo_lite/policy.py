@@ -56,11 +56,11 @@ class Policy(Extensible):
         return obs if self.normalizer is None else self.normalizer(obs)
 
     def forward(self, obs: Tensor, memory: Any = None, position: Any = None) -> Tensor:
-        """`obs` `[B, D]` -> the params `[B, P]` of the distributions over actions."""
+        """`obs` `[B, D]` -> the actions' params `[B, P]`. It ignores `memory` and `position`."""
         return self.actions(checked_outputs(self.actor, self._scaled(obs), self.actions.size))
 
     def value(self, obs: Tensor, memory: Any = None, position: Any = None) -> Tensor:
-        """`obs` `[..., D]` -> values `[...]`."""
+        """`obs` `[..., D]` -> values `[...]`. It ignores `memory` and `position`."""
         return checked_values(self.critic, self._scaled(obs))
 
     def distribution(self, params: Tensor) -> Distribution:

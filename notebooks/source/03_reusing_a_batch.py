@@ -397,6 +397,7 @@ From here on we use the package's loop, `ppo.train`. It is lesson 02's `a2c` wit
 | `ppo.Minibatch(policy, rows)` | puts the policy's current outputs beside the stored ones |
 | `ppo.evaluate(agent, ...)` | plays fresh episodes; `deterministic=False` samples the actions |
 | `ppo.compare(env, arms, ...)` | runs `ppo.train` over seeds for each **arm**, a named objective; `ppo.Arm` gives one its own config |
+| `ppo.map_seeds(function, ...)` | calls any function of a seed once for each seed, on all your cores, and lists the results |
 
 The settings below train CartPole in a few seconds. Later lessons import them as `SHORT_RUN`. `replace` makes a copy with some of them changed.
 """
@@ -460,11 +461,11 @@ def squeeze_one_batch(seed, horizon=8, minibatch_size=128):
             optimizer.zero_grad()
             (-unclipped(ppo.Minibatch(agent.policy, batch[rows]))).backward()
             optimizer.step()
-    return ppo.Run.from_rows(agent, history)
+    return history
 
 
-runs = ppo.compare_trainers("CartPole-v1", {"": squeeze_one_batch}, seeds=12, seed=SEED).runs[""]
-traces = {key: [run.history[key] for run in runs] for key in ("gain", "kl", "real")}
+runs = ppo.map_seeds(squeeze_one_batch, seeds=12, seed=SEED)
+traces = {key: [[row[key] for row in run] for run in runs] for key in ("gain", "kl", "real")}
 axis = {"xlabel": "epochs on one batch", "xticks": range(8), "xticklabels": checkpoints}
 show(
     plots.lines(range(8), {"unclipped": traces["gain"]}, ylabel="surrogate", **axis),

@@ -232,11 +232,11 @@ def measure_noise(seed):
         row |= {
             f"{part} {name}": torch.stack(g).var(0).sum().item() for part, g in gradients.items()
         }
-    return ppo.Run.from_rows(agent, [row])
+    return row
 
 
-runs = ppo.compare_trainers("CartPole-v1", {"": measure_noise}, 8, SEED, episodes=1).runs[""]
-found = {key: torch.tensor([run.history[key][0] for run in runs]) for key in runs[0].history}
+rows = ppo.map_seeds(measure_noise, seeds=8, seed=SEED)
+found = {key: torch.tensor([row[key] for row in rows]) for key in rows[0]}
 lags = range(0, 201, 10)
 correlation = torch.stack([found[f"lag {lag}"] for lag in lags], dim=1)
 noise = {
@@ -522,11 +522,11 @@ def train_mine(seed):
     actor, critic = trainer(lambda: gym.make("CartPole-v1"), settings)
     with gym.make("CartPole-v1") as env:  # wrap the networks up, so that ppo.evaluate takes them
         policy = ppo.Policy(env.observation_space, env.action_space, settings, actor, critic)
-    return ppo.Run(ppo.Agent(policy, settings.reward_scale), history={})
+    return ppo.Agent(policy, settings.reward_scale)
 
 
-mine = ppo.compare_trainers("CartPole-v1", {"mine": train_mine}, 4, SEED, episodes=1).runs["mine"]
-greedy = [ppo.evaluate(run.agent, "CartPole-v1", seed=SEED).mean() for run in mine]
+agents = ppo.map_seeds(train_mine, seeds=4, seed=SEED)
+greedy = [ppo.evaluate(agent, "CartPole-v1", seed=SEED).mean() for agent in agents]
 print("Mean return of each run:", *(f"{value:.0f}" for value in greedy))
 
 # %% tags=["claim"]

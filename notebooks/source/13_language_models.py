@@ -21,11 +21,9 @@ import itertools
 import math
 from types import SimpleNamespace
 
-import joblib
 import numpy as np
 import torch
 from torch import nn
-from tqdm.auto import tqdm
 
 import ppo_lite as ppo
 from ppo_lite.course import check, diagrams, explore, plots, prepare, show, slider, use
@@ -388,7 +386,7 @@ class WithCritic:
 
 # %% [markdown]
 r"""
-In the loop, `algorithm` is `WithCritic` for now. Each update takes four steps on one batch of 64 responses. `ppo.compare_trainers` needs a Gymnasium environment to evaluate in, and we have none, so `joblib` runs our seeds side by side.
+In the loop, `algorithm` is `WithCritic` for now. Each update takes four steps on one batch of 64 responses. `ppo.map_seeds` runs our seeds side by side.
 """
 
 
@@ -415,9 +413,7 @@ def train(algorithm, beta, seed, updates=60, sync_every=None):
 
 
 def train_seeds(algorithm, beta):
-    jobs = [joblib.delayed(train)(algorithm, beta, seed) for seed in ppo.derive_seeds(SEED, 6)]
-    runs = joblib.Parallel(n_jobs=-1, return_as="generator")(jobs)
-    return list(tqdm(runs, total=len(jobs), unit="run", leave=False))  # with a progress bar
+    return ppo.map_seeds(lambda seed: train(algorithm, beta, seed), seeds=6, seed=SEED)
 
 
 def curves(arms, key):

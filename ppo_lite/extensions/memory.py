@@ -20,20 +20,20 @@ class Memory(nn.Module):
         self.lstm = nn.LSTM(inputs, size)
 
     def run(self, inputs: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
-        """K sequences `[L, K, D]`, from `[K, H]` twice -> every h `[L, K, H]`, and the last c."""
+        """`inputs` `[L, K, D]`, from `h` and `c` `[K, H]` -> every h `[L, K, H]`, and last c."""
         outputs, (_, c) = self.lstm(inputs, (h[None].contiguous(), c[None].contiguous()))
         return outputs, c[0]
 
     def step(self, x: Tensor, state: Tensor) -> Tensor:
-        """Acting. Inputs `[B, D]` and the states before them -> the states after them."""
+        """Acting. Inputs `x` `[B, D]`, and the `state` before them -> the state after them."""
         outputs, c = self.run(x[None], *state.unbind(1))
         return torch.stack([outputs[0], c], dim=1)
 
     def unroll(self, x: Tensor, state: Tensor, position: Tensor) -> Tensor:
-        """Training. Inputs `[B, D]`, sequence after sequence -> the LSTM's outputs `[B, H]`.
+        """Training. Inputs `x` `[B, D]`, sequence after sequence -> the LSTM's outputs `[B, H]`.
 
-        Only a sequence's first row reads its stored state. The others get theirs from the live
-        weights, so that the gradient flows back through time.
+        A sequence goes on while `position` `[B]` rises by 1. Only its first row reads its stored
+        `state`. The others get theirs from the live weights, so the gradient flows back in time.
         """
         starts = sequence_starts(position)
         column = starts.cumsum(0) - 1
@@ -44,6 +44,6 @@ class Memory(nn.Module):
         return outputs[t, column]
 
     def forward(self, x: Tensor, state: Tensor, position: Tensor | None = None) -> Tensor:
-        """`[B, D]` -> `[B, D + H]`. Without `position` `[B]`, each row is a step on its own."""
+        """`x` `[B, D]` and its `state` -> `[B, D + H]`. It unrolls if given a `position` `[B]`."""
         h = self.step(x, state)[:, 0] if position is None else self.unroll(x, state, position)
         return torch.cat([x, h], dim=1)

@@ -24,7 +24,9 @@ SAVED_SETTINGS = ("hidden_sizes", "normalize_observations", "observation_clip", 
 class Agent:
     """Takes one raw observation at a time. `policy` holds the networks.
 
-    One agent plays a whole team. If it has memory, it keeps one for each `name` that it is given.
+    `reward_scale` is the factor on the rewards that its critic learnt from.
+    One agent plays a whole team of `team_size`.
+    If it has memory, it keeps one for each `name` that it is given.
     """
 
     def __init__(self, policy: Policy, reward_scale: float = 1.0, team_size: int = 1) -> None:
@@ -35,10 +37,10 @@ class Agent:
     def act(
         self, obs: Any, deterministic: bool = True, *, state: Any = None, name: Hashable = None
     ) -> Any:
-        """An action that the environment accepts: the likeliest, or a sampled one.
+        """An action for one raw `obs`: the likeliest if `deterministic`, or else a sampled one.
 
-        This moves the memory on by a step. `state` never affects the action: it only keeps a
-        central critic's memory up to date, for `value`.
+        This moves the memory of the team member `name` on by a step. `state` never affects the
+        action: it only keeps a central critic's memory up to date, for `value`.
         """
         row, memory = self._row(obs, state), self._recall(name)
         if isinstance(self.policy, RecurrentPolicy) and memory is not None:
@@ -49,9 +51,10 @@ class Agent:
 
     @torch.no_grad()
     def value(self, obs: Any, state: Any = None, *, name: Hashable = None) -> float:
-        """The critic's estimate of the discounted return, in the environment's reward units.
+        """The critic's estimate of the discounted return from `obs`, in the environment's units.
 
-        It reads the memory and leaves it alone, so ask before you `act` on the same observation.
+        A central critic needs the global `state` too. This reads the memory of `name` and leaves it
+        alone, so ask before you `act` on the same observation.
         """
         memory = self._recall(name)
         if self.policy.state_size and state is None:
@@ -65,7 +68,7 @@ class Agent:
         self._memories = {n: m for n, m in self._memories.items() if name not in (None, n)}
 
     def save(self, path: PathLike) -> None:
-        """Write all that `act` and `value` need to one file, for `ppo.load`."""
+        """Write all that `act` and `value` need to one file at `path`, for `ppo.load`."""
         policy = self.policy
         header = {
             "observation_space": to_data(policy.observation_space),
@@ -106,7 +109,10 @@ def load(
     critic: Network | None = None,
     memory: type[Memory] | None = None,
 ) -> Agent:
-    """Read a saved agent. The file holds no code, so pass any networks that you gave `train`."""
+    """Read the agent that was saved at `path`.
+
+    The file holds no code, so pass any `actor`, `critic` or `memory` that you gave `train`.
+    """
     header, weights = read_agent(path)
     for name, network in (("actor", actor), ("critic", critic), ("memory", memory)):
         if network is None and name in header.get("own_networks", ()):

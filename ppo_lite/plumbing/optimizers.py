@@ -34,7 +34,7 @@ class Optimizer:
 
         Returns its length before clipping. A gradient that is not finite is not followed.
         """
-        length = nn.utils.clip_grad_norm_(self.weights, self.max_norm, foreach=True).item()
+        length = nn.utils.clip_grad_norm_(self.weights, self.max_norm).item()
         if math.isfinite(length):
             self.inner.param_groups[0]["lr"] = self.rate * rate_scale
             self.inner.step()

@@ -24,12 +24,12 @@ class Run:
     def from_rows(
         cls, agent: Agent, rows: Sequence[Mapping[str, float]], interrupted: bool = False
     ) -> "Run":
-        """Build a run from one dictionary of numbers per iteration."""
+        """A run of `agent`, perhaps `interrupted`, from `rows`: a dictionary for each iteration."""
         names = rows[0] if rows else ()
         return cls(agent, {n: np.array([row[n] for row in rows]) for n in names}, interrupted)
 
     def to_csv(self, path: PathLike) -> None:
-        """Write the history, a row per iteration, with NaN as an empty cell.
+        """Write the history to `path`, a row per iteration, with NaN as an empty cell.
 
         An earlier export with the same columns is replaced, but no other file.
         """

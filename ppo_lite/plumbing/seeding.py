@@ -11,14 +11,14 @@ from .validation import require_integer
 
 
 def derive_seeds(seed: int, count: int) -> list[int]:
-    """Unrelated seeds from one. With `seed + i`, runs 0 and 1 would share all but one."""
+    """`count` unrelated seeds from one. With `seed + i`, runs 0 and 1 would share all but one."""
     require_integer("seed", seed, low=0)
     return np.random.SeedSequence(seed).generate_state(count).tolist()
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seed the global generators of torch, NumPy and Python, and restore them afterwards.
+    """Start torch's, NumPy's and Python's generators from `seed`, and restore them afterwards.
 
     The block also runs on one torch thread. Networks this small gain nothing from more, and the
     number of threads changes how sums are rounded, which would change the run.

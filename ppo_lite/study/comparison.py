@@ -29,7 +29,7 @@ Trainer = Callable[[int], Run]
 
 
 class Arm:
-    """An objective with its own config, or its own keywords for `train`."""
+    """An `objective` with its own `config`, or with `options`, which are keywords for `train`."""
 
     def __init__(self, objective: Objective, config: Config | None = None, **options: Any) -> None:
         self.objective, self.config, self.options = objective, config, options
@@ -47,11 +47,15 @@ def compare(
     progress_bar: bool = True,
     keep: PathLike | None = None,
 ) -> Comparison:
-    """Train every arm with the same `seeds` seeds, all derived from `seed`.
+    """Train every arm on `env`, with the same seeds, on all cores.
 
-    An arm is an objective, a pair `(objective, config)` or an `Arm`. Each run is scored on
-    `episodes` fresh episodes. `n_jobs` is the number of processes; -1 is one per core.
-    With a folder as `keep`, each finished run is stored there, and is not trained again.
+    arms: by name, an objective, a pair `(objective, config)` or an `Arm`.
+    config: the settings of each arm that has none of its own.
+    seeds, seed: how many runs each arm gets, and the one seed from which all of theirs derive.
+    episodes: each run is scored on this many fresh episodes.
+    n_jobs: the number of processes; -1 is one per core.
+    progress_bar: whether to show how far the comparison has come.
+    keep: a folder. Each finished run is stored there, and is not trained again.
     """
     _require_named(arms)
     trainers = {}
@@ -84,7 +88,11 @@ def compare_trainers(
     progress_bar: bool = True,
     keep: PathLike | None = None,
 ) -> Comparison:
-    """Like `compare`, for training loops of your own: each trainer takes a seed, returns a Run."""
+    """Like `compare`, for loops of your own: each of the `trainers` takes a seed and returns a Run.
+
+    `env` is where the runs are scored. `seeds`, `seed`, `episodes`, `n_jobs`, `progress_bar` and
+    `keep` mean what they do in `compare`.
+    """
     _require_named(trainers)
     require_integer("seeds", seeds)
     require_integer("episodes", episodes)

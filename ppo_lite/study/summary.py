@@ -19,7 +19,7 @@ class Estimate(NamedTuple):
 
 
 def iqm(samples: ArrayLike) -> Estimate:
-    """Summarise `[seeds, ...]` over seeds: drop the best and worst quarter, and average the rest.
+    """The mean of `samples` `[seeds, ...]` over seeds, without their best and worst quarter.
 
     The interval comes from redrawing the seeds with replacement. With one seed there is none (NaN).
     """
@@ -51,10 +51,11 @@ class Comparison:
         return Comparison(self.runs | other.runs, self.scores | other.scores, self.seeds)
 
     def summary(self) -> dict[str, Estimate]:
+        """The IQM of each arm's scores, with its interval."""
         return {name: iqm(scores) for name, scores in self.scores.items()}
 
     def curves(self, name: str, key: str = "episode_return") -> tuple[np.ndarray, np.ndarray]:
-        """One arm's histories on shared steps: steps `[I]` and values `[seeds, I]`.
+        """The entry `key` of arm `name`'s histories: shared steps `[I]`, and values `[seeds, I]`.
 
         Runs differ a little in where their iterations end, and an iteration in which no episode
         ended has no return, so the values are interpolated.
@@ -69,6 +70,7 @@ class Comparison:
         return steps, values
 
     def table(self) -> str:
+        """The summary as text, a row for each arm."""
         width = max(len(str(name)) for name in self.scores)
         lines = [
             f"Final return: interquartile mean (IQM) of {len(self.seeds)} seeds",

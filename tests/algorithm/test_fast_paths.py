@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
+from toys import TINY
 
 import ppo_lite as ppo
 from ppo_lite.actions import actions_for
@@ -35,6 +36,24 @@ def test_an_optimizer_moves_the_weights_as_torchs_class_does(kind, max_norm):
     assert optimizer.step() == 0  # the gradient was cleared
 
 
+def test_a_sliced_weight_moves_as_a_dense_one_does():
+    sliced = torch.nn.Parameter(torch.arange(12.0).reshape(3, 4)[:, ::2])
+    dense = torch.nn.Parameter(sliced.detach().clone())
+    for weight in (sliced, dense):
+        (weight * torch.tensor([1.0, -1.0])).sum().backward()
+        ppo.Optimizer([weight], "adam", 0.1, None, 1e-5).step()
+    assert not sliced.is_contiguous()
+    torch.testing.assert_close(sliced, dense)
+
+
+def test_lazy_layers_and_a_critic_without_weights_train():
+    def mean(inputs, outputs):
+        return torch.nn.AdaptiveAvgPool1d(1)
+
+    run = ppo.train("CartPole-v1", config=TINY, actor=torch.nn.LazyLinear(2), critic=mean)
+    assert run.history["kl"].min() > 0 == run.history["critic_grad_norm"].max()
+
+
 def test_an_unknown_kind_of_optimizer_is_refused():
     with pytest.raises(ValueError, match="kind must be one of"):
         ppo.Optimizer([], "Adam", 0.1, None, 1e-5)
@@ -51,6 +70,9 @@ def test_samples_follow_the_distribution_that_scores_them(space):
         params = actions(torch.randn(1, actions.size)).expand(40_000, -1)
         ours, theirs = actions.sample(params), actions.distribution(params).sample()
     assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+    torch.testing.assert_close(
+        actions.log_prob(params, ours), actions.distribution(params).log_prob(ours)
+    )
     for threshold in (-1, 0, 1, 2):
         shares = [(samples > threshold).float().mean(0) for samples in (ours, theirs)]
         torch.testing.assert_close(*shares, atol=0.015, rtol=0)

@@ -32,6 +32,7 @@ def test_every_objective_learns_both_kinds_of_action(objective, space):
     assert run.history["first_ratio_error"].max() < 1e-5
 
 
+@pytest.mark.slow
 def test_the_cartpole_preset_solves_nine_seeds_in_ten():
     env = "CartPole-v1"
     result = ppo.compare(env, {"preset": ppo.Clip()}, ppo.PRESETS[env], 10, seed=7, episodes=1)
@@ -119,29 +120,41 @@ ONE_ENV = Counter()
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"),
+    ("arguments", "kind", "message"),
     [
-        ({"env": "CartPoll-v1"}, "Did you mean: `CartPole`"),
-        ({"env": ONE_ENV}, "a function that makes a new environment"),
-        ({"env": lambda: ONE_ENV}, "same environment twice"),
-        ({"env": lambda: Counter(reward=math.nan)}, "a reward that is NaN"),
-        ({"env": lambda: Counter(action_space=gym.spaces.Text(3))}, "action space must be"),
-        ({"objective": ppo.Clip}, r"like ppo.Clip\(\)"),
-        ({"objective": lambda mb: mb.ratio}, "scalar tensor"),
-        ({"objective": lambda mb: None}, "scalar tensor"),
-        ({"objective": lambda mb: mb.advantages.mean()}, "no gradient"),
-        ({"objective": lambda mb: mb.ratio.mean() * math.inf}, "actor's loss is NaN or infinite"),
-        ({"objective": lambda mb: (0 * mb.ratio).sqrt().mean()}, "gradient is NaN"),
-        ({"config": {"epochs": 3}}, "must be a ppo.Config"),
-        ({"seed": -1}, "seed must be an integer"),
-        ({"actor": nn.Linear(4, 3)}, r"shape \[4, 2\], not \[4, 3\]"),
-        ({"critic": nn.Linear(4, 2)}, "one value"),
-        ({"advantage_fn": lambda rewards, *_: rewards[0]}, "same shape"),
-        ({"advantage_fn": lambda *_: None}, "must return a tensor"),
+        ({"env": "CartPoll-v1"}, ValueError, "Did you mean: `CartPole`"),
+        ({"env": ONE_ENV}, TypeError, "a function that makes a new environment"),
+        ({"env": lambda: ONE_ENV}, ValueError, "same environment twice"),
+        ({"env": lambda: Counter(reward=math.nan)}, ValueError, "a reward that is NaN"),
+        (
+            {"env": lambda: Counter(action_space=gym.spaces.Text(3))},
+            ValueError,
+            "action space must be",
+        ),
+        ({"objective": ppo.Clip}, TypeError, r"like ppo.Clip\(\)"),
+        ({"objective": lambda mb: mb.ratio}, TypeError, "scalar tensor"),
+        ({"objective": lambda mb: None}, TypeError, "scalar tensor"),
+        ({"objective": lambda mb: mb.advantages.mean()}, ValueError, "no gradient"),
+        (
+            {"objective": lambda mb: mb.ratio.mean() * math.inf},
+            FloatingPointError,
+            "actor's loss is NaN or infinite",
+        ),
+        (
+            {"objective": lambda mb: (0 * mb.ratio).sqrt().mean()},
+            FloatingPointError,
+            "gradient is NaN",
+        ),
+        ({"config": {"epochs": 3}}, TypeError, "must be a ppo.Config"),
+        ({"seed": -1}, ValueError, "seed must be an integer"),
+        ({"actor": nn.Linear(4, 3)}, ValueError, r"shape \[4, 2\], not \[4, 3\]"),
+        ({"critic": nn.Linear(4, 2)}, ValueError, "one value"),
+        ({"advantage_fn": lambda rewards, *_: rewards[0]}, ValueError, "same shape"),
+        ({"advantage_fn": lambda *_: None}, TypeError, "must return a tensor"),
     ],
 )
-def test_bad_input_names_its_cause(arguments, message):
-    with pytest.raises(Exception, match=message):
+def test_bad_input_names_its_cause(arguments, kind, message):
+    with pytest.raises(kind, match=message):
         ppo.train(**{"env": "CartPole-v1", "config": TINY} | arguments)
 
 

@@ -1,5 +1,6 @@
 """Recurrent policies: what acts is what trains, and no memory crosses an episode's end."""
 
+import copy
 from pathlib import Path
 
 import gymnasium as gym
@@ -188,3 +189,41 @@ def test_a_memory_that_steps_otherwise_than_it_unrolls_is_reported_once():
     with pytest.warns(UserWarning, match="first ratio") as caught:
         ppo.train(Uneven, config=CONFIG, actor=sharp, memory=Amplified)
     assert len(caught) == 1
+
+
+def test_the_actors_lstm_runs_once_for_each_acting_step():
+    envs, policy = start(PaysTheAction, CONFIG)
+    calls = []
+    policy.actor_memory.lstm.register_forward_hook(lambda *_: calls.append(1))
+    ppo.collect(envs, policy, 7)
+    assert len(calls) == 7
+    ppo.Agent(policy).act([0])
+    assert len(calls) == 8
+    ppo.evaluate(ppo.Agent(policy), PaysTheAction, 2)
+    assert len(calls) == 8 + 5
+
+
+def test_a_copy_of_the_policy_carries_on_with_the_episodes_memory():
+    (envs, policy), (twin, _) = (start(lambda: Counter(9), CONFIG) for _ in range(2))
+    ppo.collect(envs, policy, 3)
+    later = ppo.collect(envs, copy.deepcopy(policy), 2)
+    assert later.memory.any() and torch.equal(later.memory, ppo.collect(twin, policy, 5).memory[3:])
+
+
+def test_subclasses_of_the_users_own_keep_their_forward_and_get_a_memory():
+    class Hot(ppo.Policy):
+        def __init__(self, envs, **networks):
+            super().__init__(envs.observation_space, envs.action_space, CONFIG, sharp, **networks)
+
+        def forward(self, obs, memory=None, position=None):
+            return super().forward(obs, memory, position) / 2
+
+    class Doubled(ppo.Memory):
+        def forward(self, x, state, position=None):
+            return 2 * super().forward(x, state, position)
+
+    envs, doubled = start(Uneven, CONFIG, actor=sharp, memory=Doubled)
+    assert isinstance(Hot(envs), Hot)
+    for policy in (doubled, Hot(envs)):
+        mb = ppo.Minibatch(policy, ppo.make_batch(ppo.collect(envs, policy, 9), CONFIG))
+        assert policy.actor_memory is not None and (mb.ratio - 1).abs().max() < 1e-5

@@ -21,10 +21,8 @@ BROWSER = os.environ.get("PPO_LITE_BROWSER") or next(
 OFFLINE = "--disable-gpu --disable-quic --no-first-run --disable-background-networking"
 PATIENCE = 180  # seconds
 
-pytestmark = pytest.mark.skipif(
-    not BROWSER,
-    reason=f"No browser: put one of {', '.join(BROWSERS)} on the PATH, or set PPO_LITE_BROWSER.",
-)
+NO_BROWSER = f"No browser: put one of {', '.join(BROWSERS)} on the PATH, or set PPO_LITE_BROWSER."
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not BROWSER, reason=NO_BROWSER)]
 
 OPEN = """async ([path, canStart]) => {
     await jupyterapp.restored;

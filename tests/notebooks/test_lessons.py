@@ -109,3 +109,11 @@ def test_local_links_lead_somewhere(page):
     folder = page.parent.parent if page in SOURCES else page.parent
     links = re.findall(r"\]\(((?!http)[\w./-]+\.(?:md|ipynb|png|py))[)#]", page.read_text("utf-8"))
     assert not [link for link in links if not (folder / link).exists()]
+
+
+def test_the_guide_divides_up_the_minutes_that_each_lesson_gives():
+    guide = (ROOT / "docs" / "teaching.md").read_text(encoding="utf-8")
+    timings = re.findall(r"\*\*Timing,\*\* in minutes: ([^.]*)", guide)
+    assert [sum(map(int, re.findall(r" (\d+)(?:,|$)", parts))) for parts in timings] == [
+        int(re.findall(r"\*About (\d+) minutes", path.read_text("utf-8"))[0]) for path in SOURCES
+    ]

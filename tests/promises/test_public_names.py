@@ -16,7 +16,7 @@ MODULES = ("ppo_lite", *(f"ppo_lite.course{part}" for part in COURSE))
 
 def arguments(thing):
     """Such as "x", "y=" for one with a default, and "*z=" for one that goes by keyword only."""
-    if not (inspect.isclass(thing) or inspect.isroutine(thing)):
+    if not (inspect.isclass(thing) or inspect.isfunction(thing) or inspect.ismethod(thing)):
         return []
     return [
         {p.KEYWORD_ONLY: "*", p.VAR_POSITIONAL: "*", p.VAR_KEYWORD: "**"}.get(p.kind, "")
@@ -27,14 +27,17 @@ def arguments(thing):
 
 
 def public_names():
-    found = {}
+    """A class's own members, and the recorded ones that it has come to inherit."""
+    found, known = {}, recorded()
     for module in map(importlib.import_module, MODULES):
         for name in module.__all__:
             thing = getattr(module, name)
             found[f"{module.__name__}.{name}"] = arguments(thing)
-            for member in vars(thing) if inspect.isclass(thing) else ():
-                if not member.startswith("_") and member not in fields(thing):
-                    found[f"{module.__name__}.{name}.{member}"] = arguments(getattr(thing, member))
+            for member in dir(thing) if inspect.isclass(thing) else ():
+                path = f"{module.__name__}.{name}.{member}"
+                own = member in vars(thing) and member[0] != "_" and member not in fields(thing)
+                if own or path in known:
+                    found[path] = arguments(getattr(thing, member))
     return found
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from toys import TINY, same_weights, tiny
 
 import ppo_lite as ppo
@@ -32,7 +33,7 @@ def test_workers_serial_runs_and_train_agree_even_for_an_objective_with_state():
     arms = {
         "state": Fading(),
         "pair": (ppo.AdaptiveKL(), tiny(total_steps=400)),
-        "arm": ppo.Arm(lambda mb: mb.ratio.mean(), advantage_fn=ppo.gae),
+        "arm": ppo.Arm(lambda mb: mb.ratio.mean(), critic=torch.nn.Linear),
     }
     serial, parallel = (ppo.compare(ENV, arms, TINY, 3, n_jobs=n, episodes=2) for n in (1, 2))
     assert serial.table() == parallel.table() and len(set(serial.seeds)) == 3
@@ -44,6 +45,25 @@ def test_workers_serial_runs_and_train_agree_even_for_an_objective_with_state():
         >= 400
         > serial.runs["arm"][0].history["steps"][-1]
     )
+
+
+def test_an_arms_own_settings_and_keywords_reach_train():
+    options = {"actor": torch.nn.Linear, "advantage_fn": lambda rewards, *_: rewards.cumsum(0)}
+    arms = {"arm": ppo.Arm(ppo.Clip(0.1), tiny(gamma=0.5), **options)}
+    result = ppo.compare(ENV, arms, TINY, 1, n_jobs=1, episodes=1)
+    [run], [seed] = result.runs["arm"], result.seeds
+    assert same_weights(run, ppo.train(ENV, ppo.Clip(0.1), tiny(gamma=0.5), seed, **options))
+    assert not same_weights(run, ppo.train(ENV, ppo.Clip(0.1), TINY, seed, actor=torch.nn.Linear))
+
+
+def test_a_map_over_seeds_keeps_their_order_and_seeds_each_call():
+    def draw(seed):
+        return seed, torch.rand(1).item()
+
+    serial, parallel = (ppo.map_seeds(draw, 3, 5, n_jobs=n) for n in (1, 2))
+    assert serial == parallel and [seed for seed, _ in serial] == ppo.derive_seeds(5, 3)
+    with ppo.seeded(serial[1][0]):
+        assert serial[1][1] == torch.rand(1).item() != serial[0][1]
 
 
 def made_up(name="a", seeds=(0, 1)):

@@ -144,6 +144,7 @@ def cluster(tmp_path_factory):
         yield started
 
 
+@pytest.mark.slow
 def test_table_1_is_the_same_from_a_cluster(cluster, monkeypatch, capsys):
     def table(*more):
         small = ["--tasks", "CartPole-v1", "--seeds", "2", "--steps", "1100"]
@@ -157,6 +158,7 @@ def test_table_1_is_the_same_from_a_cluster(cluster, monkeypatch, capsys):
         assert "| Fixed KL, beta 10 | 0.69 |" in remote == table()
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_results_although_a_worker_is_killed(cluster, tmp_path):
     marker, here = tmp_path / "killed", os.getpid()
 

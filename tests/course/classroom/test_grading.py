@@ -239,6 +239,7 @@ def test_without_fork_a_crash_and_a_students_module_spoil_nothing(tmp_path, monk
     assert statuses(grade_folder(tmp_path, Limits())["a"]) == CLEAN | {"td_errors": "crashed"}
 
 
+@pytest.mark.slow
 def test_every_lesson_earns_everything_solved_and_nothing_unsolved(tmp_path):
     for source in SOURCES:
         save(tmp_path / "all" / f"{source.stem}.ipynb", editions.solutions_edition(source))

@@ -62,6 +62,7 @@ def test_links_and_images_in_the_copies_lead_somewhere(tmp_path):
     assert targets and not [target for target in targets if not target.exists()]
 
 
+@pytest.mark.slow
 def test_a_wheel_starts_and_grades_outside_the_checkout(tmp_path):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 

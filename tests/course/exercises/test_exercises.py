@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from functools import cache
 
 import pytest
 import torch
@@ -14,13 +15,19 @@ from ppo_lite.course.checker.exercise import Exercise
 from ppo_lite.course.classroom.editions import solutions_edition, tags
 from ppo_lite.course.exercises import EXERCISES
 
-SOLVED = {}  # name -> the notebook's solution as text, and the namespace that it lives in
-for source in SOURCES:
-    notebook = solutions_edition(source)
-    namespace = run_cells(notebook, ["setup", "exercise"])
-    for cell in notebook.cells:
-        if "exercise" in tags(cell):
-            SOLVED[re.match(r"def (\w+)", cell.source)[1]] = cell.source, namespace
+
+@cache
+def solved():
+    """For each name, the notebook's solution as text, and the namespace that it lives in."""
+    found = {}
+    for source in SOURCES:
+        notebook = solutions_edition(source)
+        namespace = run_cells(notebook, ["setup", "exercise"])
+        for cell in notebook.cells:
+            if "exercise" in tags(cell):
+                found[re.match(r"def (\w+)", cell.source)[1]] = cell.source, namespace
+    return found
+
 
 every_exercise = pytest.mark.parametrize(
     "name", [name for name, found in EXERCISES.items() if isinstance(found, Exercise)]
@@ -28,18 +35,18 @@ every_exercise = pytest.mark.parametrize(
 
 
 def define(name, text):
-    namespace = dict(SOLVED[name][1])
+    namespace = dict(solved()[name][1])
     exec(text, namespace)
     return namespace[name]
 
 
 def test_lessons_and_checks_hold_the_same_exercises():
-    assert list(SOLVED) == list(EXERCISES) and len(SOLVED) >= 20
+    assert list(solved()) == list(EXERCISES) and len(EXERCISES) == 56
 
 
 @every_exercise
 def test_right_answers_pass(name):
-    solution, reference = SOLVED[name][1][name], EXERCISES[name].solution
+    solution, reference = solved()[name][1][name], EXERCISES[name].solution
     for answer in (solution, reference, ANSWERS[name]):
         verdict = check(name, answer)
         assert verdict.passed, verdict.message
@@ -132,15 +139,15 @@ def test_nonsense_gets_a_verdict(name):
     ],
 )
 def test_slips_in_the_lessons_solution_are_named(name, old, new, mistake):
-    assert old in SOLVED[name][0]
-    assert check(name, define(name, SOLVED[name][0].replace(old, new))).mistake == mistake
+    assert old in solved()[name][0]
+    assert check(name, define(name, solved()[name][0].replace(old, new))).mistake == mistake
 
 
 @every_exercise
 def test_mutants_of_the_solution_fail(name):
     results = [
         (what, check(name, define(name, text)))
-        for what, text in mutants(SOLVED[name][0], detach=bool(EXERCISES[name].gradients))
+        for what, text in mutants(solved()[name][0], detach=bool(EXERCISES[name].gradients))
     ]
     survivors = {what for what, verdict in results if verdict.passed}
     assert results and survivors == HARMLESS.get(name, set())

@@ -10,6 +10,8 @@ from ppo_lite.course.exercises import EXERCISES
 from ppo_lite.course.exercises.lesson09 import examine
 from ppo_lite.course.probes import PROBES, ProbeReport, run_probes
 
+pytestmark = pytest.mark.slow
+
 LESSON = solutions_edition(SOURCES[7])
 CAPSTONE = next(cell.source for cell in LESSON.cells if cell.source.startswith("def my_ppo"))
 RESET = "seen, rows = [current := torch.tensor(envs.reset()[0])], []; done_before[:] = False"

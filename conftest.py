@@ -1,0 +1,16 @@
+"""Which tests are quick. The README's command runs those, and `-m slow` runs all the others."""
+
+import pytest
+
+QUICK_LESSONS = ("04", "05", "06")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--whole", action="store_true", help="run the released lessons uncut")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "solutions" and not item.path.name.startswith(QUICK_LESSONS):
+            item.add_marker(pytest.mark.slow)
