@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Categorical, Distribution, Independent, Normal, kl_divergence
 
-from .plumbing.action_spaces import Actions, other_actions
+from .plumbing.action_spaces import Actions, Noise, draw, other_actions
 
 
 class DiscreteActions(Actions):
@@ -16,10 +16,10 @@ class DiscreteActions(Actions):
     def distribution(self, params: Tensor) -> Distribution:
         return Categorical(logits=params, validate_args=False)
 
-    def sample(self, params: Tensor) -> Tensor:
+    def sample(self, params: Tensor, noise: Noise = draw) -> Tensor:
         # Each choice waits a random time, at a rate equal to its probability, and the first one
         # wins. `Categorical.sample` does the same, behind ten times the overhead.
-        return (params.softmax(-1) / torch.empty_like(params).exponential_()).argmax(-1)
+        return (params.softmax(-1) / noise(params, "exponential_")).argmax(-1)
 
     def log_prob(self, params: Tensor, actions: Tensor) -> Tensor:
         log_probs = params - params.logsumexp(-1, keepdim=True)  # the log of the softmax
@@ -49,9 +49,9 @@ class BoxActions(Actions):
         normal = Normal(mean, log_std.exp(), validate_args=False)
         return Independent(normal, 1, validate_args=False)  # sums log-probabilities over the n
 
-    def sample(self, params: Tensor) -> Tensor:
+    def sample(self, params: Tensor, noise: Noise = draw) -> Tensor:
         mean, log_std = params.chunk(2, dim=-1)
-        return mean + log_std.exp() * torch.randn(mean.shape)
+        return mean + log_std.exp() * noise(mean, "normal_")
 
     def log_prob(self, params: Tensor, actions: Tensor) -> Tensor:
         mean, log_std = params.chunk(2, dim=-1)

@@ -5,6 +5,7 @@ from .batch import make_batch
 from .config import Config
 from .objectives import Clip, Objective
 from .plumbing.envs import EnvSource
+from .plumbing.history import Callback
 from .plumbing.run import Run
 from .plumbing.setting_up import set_up
 from .policy import Network
@@ -23,6 +24,7 @@ def train(
     memory: type | None = None,
     advantage_fn: AdvantageFn = gae,
     progress_bar: bool = True,
+    callback: Callback | None = None,
 ) -> Run:
     """Train a new agent, and return it with its history. An interrupt returns the run so far.
 
@@ -32,12 +34,14 @@ def train(
     seed: on one machine, the same seed and arguments give the same run.
     actor, critic, memory: networks of your own in place of the default ones; see `Policy`.
     advantage_fn: a function of your own in place of `gae`.
-    progress_bar: whether to show how far the run has come.
+    progress_bar: whether to show how the run is going. In a notebook, its curve grows live.
+    callback: called as `callback(agent, row)` after each iteration. A true result ends the run.
     """
+    networks = actor, critic, memory
     # set_up seeds everything, and makes N environments, a new policy and its two optimisers.
-    with set_up(env, objective, config, seed, (actor, critic, memory), progress_bar) as parts:
+    with set_up(env, objective, config, seed, networks, progress_bar, callback) as parts:
         envs, policy, optimizers, config, reward_scale, history = parts
-        while envs.steps < config.total_steps:
+        while envs.steps < config.total_steps and not history.stopped:
             progress = envs.steps / config.total_steps
             rollout = collect(envs, policy, config.horizon)
             if not rollout.valid.any():  # T is 1, and every environment spent it on resetting

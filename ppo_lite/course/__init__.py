@@ -3,14 +3,17 @@
 from . import diagrams, plots
 from .checker.checking import Verdict, check, use
 from .display.figures import prepare, show
+from .display.playground import playground
 from .display.video import watch
 from .display.widgets import choice, drive_widgets, explore, slider
 from .tasks.mdp import Episodes, TabularMDP, make_hill
 from .tasks.settings import SHORT_RUN
+from .tasks.worlds import TabularEnv, hill_env
 
 __all__ = [
     "SHORT_RUN",
     "Episodes",
+    "TabularEnv",
     "TabularMDP",
     "Verdict",
     "check",
@@ -18,7 +21,9 @@ __all__ = [
     "diagrams",
     "drive_widgets",
     "explore",
+    "hill_env",
     "make_hill",
+    "playground",
     "plots",
     "prepare",
     "show",

@@ -19,7 +19,7 @@ from nbformat import NotebookNode
 
 from ..plumbing.files import write_atomically
 from .classroom.editions import find_sources, fingerprint, solutions_edition, student_edition
-from .display.widgets import WIDGET_MIME
+from .display.stills import without_widget
 
 
 def execute(notebook: NotebookNode, folder: Path) -> NotebookNode:
@@ -53,9 +53,9 @@ def build(source: Path) -> None:
 
 
 def _keep_static(output: NotebookNode) -> bool:
-    """Reduce a widget to its still picture. One that has none is a progress bar, and goes."""
-    data = output.get("data", {})
-    return data.pop(WIDGET_MIME, None) is None or "image/png" in data
+    """Reduce a widget to its still picture. A progress line that has cleared itself goes."""
+    without_widget(output.get("data", {}))
+    return output.get("data") != {"text/plain": ""}
 
 
 def _require_untouched(path: Path) -> None:

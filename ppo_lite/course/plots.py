@@ -13,7 +13,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
 from ..plumbing.run import Run
 from ..study.summary import Comparison, iqm
-from .display.figures import Panel, publish, render, show
+from .display.figures import Panel, Provisional, publish, render, show
 from .display.palette import GREY, INDIGO, INK, OLIVE, SKY, styles
 
 __all__ = [
@@ -247,6 +247,7 @@ def dashboard(run: Run, reference: Run | None = None, *, title: str = "") -> Non
     description += " diagnostics over training. On the log scales, 0 stands for 1e-8 or less."
     description += " The run to compare with is grey." if reference else ""
     panels = [panel(*entry) for entry in DASHBOARD]
+    Provisional.make_way()
     publish(*render(panels, height=4.9 if title else 4.6, rows=2), description)
 
 

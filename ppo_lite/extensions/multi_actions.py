@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.distributions import Distribution, Independent
 
 from ..actions import DiscreteActions
-from ..plumbing.action_spaces import Actions, choices
+from ..plumbing.action_spaces import Actions, Noise, choices, draw
 
 
 class MultiActions(Actions):
@@ -27,8 +27,8 @@ class MultiActions(Actions):
         each = self.each.distribution(self._rows(params))
         return Independent(each, 1, validate_args=False)  # sums log-probabilities over the k
 
-    def sample(self, params: Tensor) -> Tensor:
-        return self.each.sample(self._rows(params))
+    def sample(self, params: Tensor, noise: Noise = draw) -> Tensor:
+        return self.each.sample(self._rows(params), noise)
 
     def kl(self, old_params: Tensor, params: Tensor) -> Tensor:
         return self.each.kl(self._rows(old_params), self._rows(params)).sum(-1)

@@ -40,7 +40,7 @@ class Normalizer(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """`[..., D]` -> `[..., D]`. A narrower `x` is taken as the first components."""
-        mean, var = self.mean[: x.shape[-1]], self.var[: x.shape[-1]]
+        mean, var = self.mean[..., : x.shape[-1]], self.var[..., : x.shape[-1]]
         return ((x - mean) / (var.sqrt() + 1e-8)).clamp(-self.clip, self.clip).float()
 
     def inverse_size(self) -> float:

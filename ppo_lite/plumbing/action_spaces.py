@@ -1,5 +1,6 @@
 """What every kind of action has in common, and the way from a sample back into its space."""
 
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -8,6 +9,13 @@ from torch import Tensor, nn
 from torch.distributions import Distribution
 
 UNBOUNDED = 1e9  # a bound this large is somebody's way of writing infinity
+
+Noise = Callable[[Tensor, str], Tensor]
+
+
+def draw(like: Tensor, kind: str) -> Tensor:
+    """Random numbers in the shape of `like`, from the Tensor method `kind`, such as "normal_"."""
+    return getattr(like.new_empty(like.shape), kind)()
 
 
 class Actions(nn.Module):
@@ -35,7 +43,7 @@ class Actions(nn.Module):
         """Params `[..., P]` -> a distribution whose `log_prob` and `entropy` are `[...]`."""
         raise NotImplementedError
 
-    def sample(self, params: Tensor) -> Tensor:
+    def sample(self, params: Tensor, noise: Noise = draw) -> Tensor:
         """Params `[..., P]` -> an action for each row."""
         raise NotImplementedError
 

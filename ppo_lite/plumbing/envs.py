@@ -12,7 +12,7 @@ from ..config import Config
 from ..extensions.carrying import CarriedMemory
 from .seeding import derive_seeds
 from .validation import require_integer
-from .vectors import EnvSource, vectorize
+from .vectors import EnvSource, Vector, vectorize
 
 
 class Step(NamedTuple):
@@ -45,21 +45,24 @@ class Envs:
     ) -> None:
         require_integer("num_envs", num_envs)
         env_seed = derive_seeds(seed, 1)[0]
-        self.steps = 0  # over all environments, without the resets
         with ExitStack() as opened:  # closes whatever was made, if anything here fails
-            self._vector = vector = vectorize(env, num_envs, with_state, opened)
-            self.obs = _tensor(vector.reset(env_seed))  # [N, D]
-            self.team_size, self.state_size = len(vector.names), vector.state_size  # A and S
-            if with_state and not self.state_size:
+            vector = vectorize(env, num_envs, with_state, opened)
+            obs = vector.reset(env_seed)
+            if with_state and not vector.state_size:
                 raise ValueError("central_critic needs a PettingZoo environment, with a state().")
-            self.observation_space = vector.observation_space
-            self.action_space = vector.action_space
-            self._actions = actions_for(self.action_space)
-            self._require_finite(np.zeros(num_envs))
-            self._opened = opened.pop_all()
-        self.returns = np.zeros(num_envs)  # [N] each episode's reward so far, per agent
-        self.ended = np.zeros(num_envs, dtype=bool)  # [N] whether the last step ended the episode
-        self.valid = torch.ones(len(self.obs), dtype=torch.bool)  # that field of the last step
+            self._begin(vector, obs, opened)
+
+    def _begin(self, vector: Vector, obs: np.ndarray, opened: ExitStack) -> None:
+        self._vector, self.obs = vector, _tensor(obs)  # [N, D]
+        self.team_size, self.state_size = len(vector.names), vector.state_size  # A and S
+        self.observation_space, self.action_space = vector.observation_space, vector.action_space
+        self._actions = actions_for(self.action_space)
+        self.steps = 0  # over all environments, without the resets
+        self.returns = np.zeros(len(obs) // self.team_size)  # [N] each episode's reward so far
+        self.ended = np.zeros(len(self.returns), bool)  # [N] whether the last step ended it
+        self.valid = torch.ones(len(obs), dtype=torch.bool)  # that field of the last step
+        self._require_finite(self.returns)
+        self._opened = opened.pop_all()
 
     def step(self, actions: Tensor) -> Step:
         """Take `actions` `[N, ...]`, as the policy sampled them, and move `obs` on."""

@@ -10,6 +10,8 @@ from ..rollout import Rollout
 from .agent import Agent
 from .run import Run
 
+Callback = Callable[[Agent, dict[str, float]], object]
+
 MISMATCH = (
     "The first ratio is not 1, so what trains is not what acted. An actor must be free of noise "
     "and treat each row on its own (for an LSTM, set Config.lstm_size), and a Memory's outputs "
@@ -20,8 +22,11 @@ MISMATCH = (
 class History:
     """A row for each iteration of one run. The `listeners` hear of each."""
 
-    def __init__(self, policy: Policy, reward_scale: RewardScale, team_size: int = 1) -> None:
+    def __init__(
+        self, policy: Policy, reward_scale: RewardScale, team_size: int, callback: Callback | None
+    ) -> None:
         self.agent, self.reward_scale = Agent(policy, reward_scale.value, team_size), reward_scale
+        self.callback, self.stopped = callback, False
         self.rows: list[dict[str, float]] = []
         self.listeners: list[Callable[[dict[str, float]], object]] = []
         self.interrupted = self._warned = False
@@ -40,6 +45,8 @@ class History:
             warnings.warn(MISMATCH, stacklevel=3)
         for listener in self.listeners:
             listener(row)
+        if self.callback is not None:
+            self.stopped = bool(self.callback(self.agent, dict(row)))
 
     def run(self) -> Run:
         return Run.from_rows(self.agent, self.rows, self.interrupted)

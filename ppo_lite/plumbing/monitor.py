@@ -5,7 +5,10 @@ import math
 from torch import Tensor
 
 from ..batch import Batch, Minibatch
-from ..objectives import Clip, Objective
+from ..objectives import AdaptiveKL, Clip, FixedKL, Objective, PolicyGradient, Unclipped
+from .clip_range import ClipRange
+
+BUILT_IN = (PolicyGradient, Unclipped, FixedKL, AdaptiveKL, Clip)
 
 
 class Monitor:
@@ -17,17 +20,21 @@ class Monitor:
         self.objective, self.progress = objective, progress
         self.steps, self.first_ratio_error = 0, 0.0
         self.lengths = {"actor": 0.0, "critic": 0.0}
+        self.own_range = None if type(objective) in BUILT_IN else ClipRange()
 
     def begin_step(self, mb: Minibatch) -> Minibatch:
         if self.steps == 0:
             self.first_ratio_error = (mb.ratio - 1).abs().max().item()
+        if self.own_range:
+            self.own_range.watch(mb)
         return mb
 
     def checked(self, surrogate: object) -> Tensor:
         return checked_surrogate(surrogate)
 
-    def require_finite(self, surrogate: Tensor, critic_loss: Tensor) -> None:
-        require_finite("The critic's loss", critic_loss.item(), self.steps + 1, self.progress)
+    def require_finite(self, surrogate: Tensor, critic_loss: Tensor | None = None) -> None:
+        if critic_loss is not None:
+            require_finite("The critic's loss", critic_loss.item(), self.steps + 1, self.progress)
         require_finite("The actor's loss", -surrogate.item(), self.steps + 1, self.progress)
 
     def end_step(self, lengths: dict[str, float]) -> None:
@@ -39,9 +46,14 @@ class Monitor:
 
     def report(self, after: Minibatch, learning_rate: float) -> dict[str, float]:
         """`after` holds the whole batch, as the updated policy sees it."""
-        epsilon = getattr(self.objective, "epsilon", Clip.epsilon) * after.clip_scale
-        steps = max(self.steps, 1)
-        return diagnostics(after, epsilon) | {
+        # An objective that does not clip is measured against the usual range, for comparison.
+        epsilon = getattr(self.objective, "epsilon", Clip.epsilon)
+        epsilon *= after.clip_scale if isinstance(self.objective, Clip) else 1
+        measured, steps = diagnostics(after, epsilon), max(self.steps, 1)
+        if self.own_range:
+            declared = measured["clip_fraction"] if hasattr(self.objective, "epsilon") else None
+            measured["clip_fraction"] = self.own_range.fraction(after.ratio, declared)
+        return measured | {
             **{f"{name}_grad_norm": total / steps for name, total in self.lengths.items()},
             "first_ratio_error": self.first_ratio_error,
             "optimizer_steps": self.steps,

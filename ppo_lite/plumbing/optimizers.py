@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,13 @@ from ..config import Config
 from ..policy import Policy
 from .settings import OPTIMIZERS
 from .validation import require_one_of
+
+
+class Settings(NamedTuple):
+    kind: str
+    rate: float
+    max_norm: float | None
+    eps: float
 
 
 class Optimizer:
@@ -57,20 +65,22 @@ def torch_optimizer(
     return torch.optim.Adam(group, rate, eps=eps, fused=dense)
 
 
+def settings_of(config: Config) -> dict[str, Settings]:
+    """For the "actor" and the "critic". A critic_ setting that is None follows the actor's."""
+    c = config
+    critic = Settings(
+        c.critic_optimizer or c.optimizer,
+        c.learning_rate if c.critic_learning_rate is None else c.critic_learning_rate,
+        c.critic_max_grad_norm or c.max_grad_norm,
+        c.optimizer_epsilon,
+    )
+    actor = Settings(c.optimizer, c.learning_rate, c.max_grad_norm, c.optimizer_epsilon)
+    return {"actor": actor, "critic": critic}
+
+
 def make_optimizers(policy: Policy, config: Config) -> dict[str, Optimizer]:
     """An optimiser each for the "actor" and the "critic" of `policy`, as `config` describes."""
-    c = config
-    critic_rate = c.learning_rate if c.critic_learning_rate is None else c.critic_learning_rate
-    actor, critic = policy.parameters_of("actor"), policy.parameters_of("critic")
     return {
-        "actor": Optimizer(
-            actor, c.optimizer, c.learning_rate, c.max_grad_norm, c.optimizer_epsilon
-        ),
-        "critic": Optimizer(
-            critic,
-            c.critic_optimizer or c.optimizer,
-            critic_rate,
-            c.critic_max_grad_norm or c.max_grad_norm,
-            c.optimizer_epsilon,
-        ),
+        part: Optimizer(policy.parameters_of(part), *settings)
+        for part, settings in settings_of(config).items()
     }

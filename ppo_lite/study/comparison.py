@@ -1,31 +1,30 @@
 """Repeat runs over seeds, on all cores."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+import math
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
+import joblib
 import numpy as np
-from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.envs.registration import load_env_creator
 
 from ..config import Config
+from ..extensions.stack.training import check_stackable
 from ..objectives import Objective
 from ..plumbing.envs import EnvSource
 from ..plumbing.files import PathLike
-from ..plumbing.run import Run
+from ..plumbing.progress import make_progress
 from ..plumbing.seeding import derive_seeds
-from ..plumbing.validation import require_integer
-from ..training import train
-from .evaluation import evaluate
+from ..plumbing.setting_up import check_arguments
+from ..plumbing.validation import require_integer, require_one_of
 from .fingerprint import fingerprint
 from .keeping import recall, remember
+from .recipes import Recipe, Task, Trainer, portable_spec
+from .relay import relay
 from .summary import Comparison
-from .workers import call_seeded, in_parallel
-
-Trainer = Callable[[int], Run]
-"""Any function from a seed to a run."""
+from .workers import in_parallel, locate, one_line_interrupt
 
 
 class Arm:
@@ -46,6 +45,7 @@ def compare(
     n_jobs: int = -1,
     progress_bar: bool = True,
     keep: PathLike | None = None,
+    stacked: bool = False,
 ) -> Comparison:
     """Train every arm on `env`, with the same seeds, on all cores.
 
@@ -54,27 +54,26 @@ def compare(
     seeds, seed: how many runs each arm gets, and the one seed from which all of theirs derive.
     episodes: each run is scored on this many fresh episodes.
     n_jobs: the number of processes; -1 is one per core.
-    progress_bar: whether to show how far the comparison has come.
+    progress_bar: whether to show how it is going. In a notebook, the curves grow live.
     keep: a folder. Each finished run is stored there, and is not trained again.
+    stacked: train an arm's seeds together, which is several times faster. Each run is still its
+        own, but `train` does not repeat it exactly. It needs the default networks, and one agent.
     """
     _require_named(arms)
-    trainers = {}
+    require_one_of("stacked", stacked, (True, False))
+    recipes = {}
     for name, arm in arms.items():
         if not isinstance(arm, Arm):
             arm = Arm(*arm) if isinstance(arm, tuple) else Arm(arm)
-        trainers[name] = partial(
-            train, env, arm.objective, arm.config or config, progress_bar=False, **arm.options
-        )
-    return compare_trainers(
-        env,
-        trainers,
-        seeds,
-        seed,
-        episodes=episodes,
-        n_jobs=n_jobs,
-        progress_bar=progress_bar,
-        keep=keep,
-    )
+        recipe = recipes[name] = Recipe(arm.objective, arm.config or config, arm.options, stacked)
+        try:
+            check_arguments(recipe.objective, recipe.config, recipe.options.get("callback"))
+            if stacked:
+                check_stackable(recipe.config, recipe.options)
+        except (TypeError, ValueError) as error:
+            locate(error, f"This was in the arm {name!r}.")
+            raise
+    return _study(env, recipes, seeds, seed, episodes, n_jobs, progress_bar, keep)
 
 
 def compare_trainers(
@@ -94,28 +93,65 @@ def compare_trainers(
     `keep` mean what they do in `compare`.
     """
     _require_named(trainers)
+    return _study(env, trainers, seeds, seed, episodes, n_jobs, progress_bar, keep)
+
+
+def _study(
+    env: EnvSource,
+    arms: Mapping[str, Recipe | Trainer],
+    seeds: int,
+    seed: int,
+    episodes: int,
+    n_jobs: int,
+    progress_bar: bool,
+    keep: PathLike | None,
+) -> Comparison:
     require_integer("seeds", seeds)
     require_integer("episodes", episodes)
-    run_seeds = derive_seeds(seed, seeds)
-    spec = _portable_spec(env)
-    jobs = [(name, run_seed) for run_seed in run_seeds for name in trainers]
-    paths = {} if keep is None else _paths_in(Path(keep), trainers, run_seeds, env, spec, episodes)
-    done = {job: result for job in paths if (result := recall(paths[job]))}
+    run_seeds, task = derive_seeds(seed, seeds), Task(env, portable_spec(env), episodes)
+    paths = {} if keep is None else _paths_in(Path(keep), arms, run_seeds, task)
+    done = {run: result for run in paths if (result := recall(paths[run]))}
+    missing = {name: [each for each in run_seeds if (name, each) not in done] for name in arms}
 
-    missing = {
-        (name, each): partial(_train_and_score, each, trainers[name], env, spec, episodes)
-        for name, each in jobs
-        if (name, each) not in done
-    }
-    for job, result in in_parallel(missing, n_jobs, progress_bar):
-        done[job] = result
-        if paths:  # here and not in the worker, which may be on another machine
-            remember(paths[job], result)
+    with (
+        one_line_interrupt(),
+        make_progress(seeds * len(arms), "run", progress_bar) as progress,
+        relay(progress, list(arms)) as senders,
+    ):
+        progress.expect(arms)
+        for (name, each), (run, _) in done.items():
+            progress.add_run(name, each, run.history)
+        jobs = {
+            (name, group): partial(task.run, name, arms[name], group, senders[name])
+            for name, group in _groups(arms, missing, joblib.effective_n_jobs(n_jobs))
+        }
+        for (name, group), results in in_parallel(jobs, n_jobs):
+            for each, result in zip(group, results):
+                done[name, each] = result
+                if paths:  # here and not in the worker, which may be on another machine
+                    remember(paths[name, each], result)
+                progress.add_run(name, each, result[0].history)
     return Comparison(
-        {name: [done[name, run_seed][0] for run_seed in run_seeds] for name in trainers},
-        {name: np.array([done[name, run_seed][1] for run_seed in run_seeds]) for name in trainers},
+        {name: [done[name, each][0] for each in run_seeds] for name in arms},
+        {name: np.array([done[name, each][1] for each in run_seeds]) for name in arms},
         run_seeds,
     )
+
+
+def _groups(
+    arms: Mapping[str, Recipe | Trainer], missing: Mapping[str, list[int]], workers: int
+) -> list[tuple[str, tuple[int, ...]]]:
+    """The seeds that train together: as many as can, while every worker still gets some.
+
+    The arms take turns, so that all their curves appear early.
+    """
+    waiting, groups = {name: seeds for name, seeds in missing.items() if seeds}, []
+    for name, seeds in waiting.items():
+        arm = arms[name]
+        most = arm.most_at_once if isinstance(arm, Recipe) else 1
+        count = min(len(seeds), math.ceil(max(len(seeds) / most, workers / len(waiting))))
+        groups += [(turn, name, tuple(seeds[turn::count])) for turn in range(count)]
+    return [(name, seeds) for _, name, seeds in sorted(groups, key=lambda group: group[0])]
 
 
 def _require_named(arms: object) -> None:
@@ -123,40 +159,13 @@ def _require_named(arms: object) -> None:
         raise ValueError(f"Name the arms in a dictionary: {{'clip': ppo.Clip()}}. Got {arms!r}.")
 
 
-def _portable_spec(env: EnvSource) -> EnvSpec | None:
-    """An id's registration, to take along: a worker has not run the notebook that registered it."""
-    spec = gym.registry.get(env) if isinstance(env, str) else None
-    if spec and isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
-        creator: Any = load_env_creator(spec.entry_point)
-        return replace(spec, entry_point=creator)
-    return spec
-
-
 def _paths_in(
-    folder: Path,
-    trainers: Mapping[str, Trainer],
-    seeds: list[int],
-    env: EnvSource,
-    spec: EnvSpec | None,
-    episodes: int,
+    folder: Path, arms: Mapping[str, Recipe | Trainer], seeds: list[int], task: Task
 ) -> dict[tuple[str, int], Path]:
     """The file for each arm and seed, named after all that decides its run."""
-    maker: Any = spec and spec.entry_point
+    maker: Any = task.spec and task.spec.entry_point
     if isinstance(maker, str):
         maker = load_env_creator(maker)  # its code, and not its name
-    keys = {name: fingerprint((trainers[name], env, spec, maker, episodes)) for name in trainers}
+    keys = {name: fingerprint((arm, task, maker)) for name, arm in arms.items()}
     folder.mkdir(parents=True, exist_ok=True)
     return {(name, seed): folder / f"{keys[name]}-{seed}.pickle" for name in keys for seed in seeds}
-
-
-def _train_and_score(
-    seed: int, trainer: Trainer, env: EnvSource, spec: EnvSpec | None, episodes: int
-) -> tuple[Run, float]:
-    if spec is not None:
-        gym.registry[spec.id] = spec
-    run = call_seeded(trainer, seed)
-    if not isinstance(run, Run):
-        raise TypeError(f"A trainer must return a ppo.Run, not {run!r}.")
-    if run.interrupted:
-        raise KeyboardInterrupt  # half a run must not be scored as a whole one
-    return run, float(evaluate(run.agent, env, episodes, seed, deterministic=False).mean())

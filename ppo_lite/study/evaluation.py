@@ -8,7 +8,8 @@ from ..plumbing.envs import Envs, EnvSource
 from ..plumbing.seeding import derive_seeds, seeded
 from ..plumbing.validation import require_integer
 
-SIDE_BY_SIDE = 64  # the most copies of the environment that are open at once
+SIDE_BY_SIDE = 64  # the most environments that are open at once
+MAX_STEPS = 10_000
 
 
 def evaluate(
@@ -17,7 +18,7 @@ def evaluate(
     episodes: int = 50,
     seed: int = 0,
     deterministic: bool = True,
-    max_steps: int = 10_000,
+    max_steps: int = MAX_STEPS,
 ) -> np.ndarray:
     """The undiscounted return of `agent` in each of `episodes` fresh episodes of `env`.
 
@@ -29,18 +30,23 @@ def evaluate(
         raise TypeError(f"agent must be an Agent, such as run.agent. Got {agent!r}.")
     require_integer("episodes", episodes)
     require_integer("max_steps", max_steps)
-    sizes = [min(SIDE_BY_SIDE, episodes - start) for start in range(0, episodes, SIDE_BY_SIDE)]
     returns = []
-    # Derived seeds, so that these are not the episodes that training began with.
-    for size, group_seed in zip(sizes, derive_seeds(seed, len(sizes))):
+    for size, group_seed in groups_of(episodes, seed):
         with seeded(group_seed), Envs(env, size, group_seed) as envs:
             returns.append(_first_episodes(agent, envs, deterministic, max_steps))
     return np.concatenate(returns)
 
 
+def groups_of(episodes: int, seed: int) -> list[tuple[int, int]]:
+    """The size and the seed of each group of episodes that play side by side."""
+    sizes = [min(SIDE_BY_SIDE, episodes - start) for start in range(0, episodes, SIDE_BY_SIDE)]
+    # Derived seeds, so that these are not the episodes that training began with.
+    return list(zip(sizes, derive_seeds(seed, len(sizes))))
+
+
 @torch.no_grad()
 def _first_episodes(agent: Agent, envs: Envs, deterministic: bool, max_steps: int) -> np.ndarray:
-    """One return per copy, `[N]`. Taking the first N episodes to end would favour short ones."""
+    """One return each, `[N]`. Taking the first N episodes to end would favour short ones."""
     policy = agent.policy
     trained_on = (policy.observation_space, policy.actions.space)
     if envs.obs.shape[1] != policy.obs_size or envs.action_space != trained_on[1]:

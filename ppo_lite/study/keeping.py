@@ -16,7 +16,7 @@ def recall(path: Path) -> Any:
     try:
         return cloudpickle.loads(path.read_bytes())
     except Exception as error:  # a damaged pickle can raise anything
-        warnings.warn(f"{path} cannot be read ({error!r}). That run is repeated.", stacklevel=4)
+        warnings.warn(f"{path} cannot be read ({error!r}). That run is repeated.", stacklevel=5)
         return None
 
 

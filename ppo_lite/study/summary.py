@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..plumbing.run import Run
+from ..plumbing.wording import counted
 
 
 class Estimate(NamedTuple):
@@ -22,16 +23,46 @@ def iqm(samples: ArrayLike) -> Estimate:
     """The mean of `samples` `[seeds, ...]` over seeds, without their best and worst quarter.
 
     The interval comes from redrawing the seeds with replacement. With one seed there is none (NaN).
+    In curves `[seeds, I]`, NaN means not measured. A point needs at least half of the seeds.
     """
     from scipy import stats  # slow to import, and the worker processes never need it
 
     samples = np.asarray(samples, dtype=float)
+    if samples.ndim == 2 and np.isnan(samples).any():
+        return _curve_estimate(samples)
     middle = partial(stats.trim_mean, proportiontocut=0.25)
     centre = middle(samples)
     if len(samples) < 2:
         return Estimate(centre, centre * np.nan, centre * np.nan)
     result = stats.bootstrap((samples,), middle, n_resamples=2000, method="percentile", rng=0)
     return Estimate(centre, *result.confidence_interval)
+
+
+def iqm_where_measured(samples: np.ndarray, axis: int = 0) -> np.ndarray:
+    """The interquartile mean along `axis` of what is not NaN. It is NaN where most are."""
+    ordered = np.moveaxis(np.sort(samples, axis), axis, -1)  # NaN sorts last
+    count, rank = (~np.isnan(ordered)).sum(-1, keepdims=True), np.arange(ordered.shape[-1])
+    middle = (count // 4 <= rank) & (rank < count - count // 4)
+    mean = np.where(middle, ordered, 0).sum(-1) / middle.sum(-1).clip(1)
+    return np.where(2 * count[..., 0] >= len(rank), mean, np.nan)
+
+
+class Measurements(np.ndarray):
+    """An array in which NaN stands for "not measured", so that its mean skips those entries."""
+
+    def mean(self, *arguments: Any, **keywords: Any) -> Any:
+        return np.nanmean(np.asarray(self), *arguments, **keywords)
+
+
+def _curve_estimate(samples: np.ndarray) -> Estimate:
+    """Like `iqm`, for curves `[seeds, I]` with stretches that some seeds did not measure."""
+    centre = iqm_where_measured(samples)
+    low, high = np.full((2, len(centre)), np.nan)
+    if len(samples) > 1:
+        redrawn = np.random.default_rng(0).integers(len(samples), size=(len(samples), 1000))
+        for i in np.flatnonzero(~np.isnan(centre)):
+            low[i], high[i] = np.nanpercentile(iqm_where_measured(samples[redrawn, i]), [2.5, 97.5])
+    return Estimate(centre, low, high)
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,7 +73,7 @@ class Comparison:
     scores: dict[str, np.ndarray]
     """For each run, the final policy's mean return over fresh episodes, with sampled actions."""
     seeds: list[int]
-    """The seed of each run, the same in every arm. Pass one to `train` to repeat that run."""
+    """The seed of each run, the same in every arm. Unless it was stacked, `train` repeats it."""
 
     def __or__(self, other: "Comparison") -> "Comparison":
         """The arms of two comparisons side by side, without training any of them again."""
@@ -57,27 +88,32 @@ class Comparison:
     def curves(self, name: str, key: str = "episode_return") -> tuple[np.ndarray, np.ndarray]:
         """The entry `key` of arm `name`'s histories: shared steps `[I]`, and values `[seeds, I]`.
 
-        Runs differ a little in where their iterations end, and an iteration in which no episode
-        ended has no return, so the values are interpolated.
+        Runs differ a little in where their iterations end, so their values are interpolated. An
+        iteration in which no episode ended has no return. Between two returns it is bridged, but
+        before a run's first and after its last the value is NaN, since nothing was measured.
+        `iqm`, and the values' own `mean`, skip those.
         """
         histories = [run.history for run in self.runs[name]]
         steps = min((history["steps"] for history in histories), key=lambda steps: steps[-1])
         values = np.full((len(histories), len(steps)), np.nan)
         for row, history in zip(values, histories):
-            known = ~np.isnan(history[key])
-            if known.any():
-                row[:] = np.interp(steps, history["steps"][known], history[key][known])
-        return steps, values
+            own, known = history["steps"], np.flatnonzero(~np.isnan(history[key]))
+            if len(known):
+                nearest = np.interp(steps, own, np.arange(len(own))).round()
+                inside = (known[0] <= nearest) & (nearest <= known[-1])
+                row[inside] = np.interp(steps[inside], own[known], history[key][known])
+        return steps, values.view(Measurements)
 
     def table(self) -> str:
         """The summary as text, a row for each arm."""
         width = max(len(str(name)) for name in self.scores)
         lines = [
-            f"Final return: interquartile mean (IQM) of {len(self.seeds)} seeds",
+            f"Final return: interquartile mean (IQM) of {counted(len(self.seeds), 'seed')}",
             f"{'':{width}}  {'IQM':>8}  {'95% interval':>20}  {'worst':>8}  {'best':>8}",
         ]
         for name, (centre, low, high) in self.summary().items():
-            interval, scores = f"{low:.4g} to {high:.4g}", self.scores[name]
+            scores = self.scores[name]
+            interval = f"{low:.4g} to {high:.4g}" if len(scores) > 1 else "needs 2 seeds"
             lines.append(
                 f"{name!s:{width}}  {centre:8.4g}  {interval:>20}  "
                 f"{scores.min():8.4g}  {scores.max():8.4g}"

@@ -1,14 +1,20 @@
 """Run jobs in other processes, one on each core."""
 
 import copy
+import os
+import signal
 import threading
+import time
+import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
 import joblib
+import psutil
 
-from ..plumbing.progress import make_bar
+from ..plumbing.progress import make_progress
 from ..plumbing.seeding import derive_seeds, seeded
 from ..plumbing.validation import require_integer
 
@@ -30,8 +36,12 @@ def map_seeds(
     `n_jobs` is the number of processes; -1 is one per core. `progress_bar` shows how many are done.
     """
     require_integer("seeds", seeds)
-    jobs = {each: partial(call_seeded, function, each) for each in derive_seeds(seed, seeds)}
-    done = dict(in_parallel(jobs, n_jobs, progress_bar))
+    jobs = {each: partial(_map_one, function, each) for each in derive_seeds(seed, seeds)}
+    done: dict[int, Result] = {}
+    with one_line_interrupt(), make_progress(seeds, "run", progress_bar) as progress:
+        for each, result in in_parallel(jobs, n_jobs):
+            done[each] = result
+            progress.reach(len(done))
     return [done[each] for each in jobs]
 
 
@@ -40,17 +50,75 @@ def call_seeded(function: Callable[[int], Result], seed: int) -> Result:
         return copy.deepcopy(function)(seed)  # a copy, so that no state passes to the next seed
 
 
+def _map_one(function: Callable[[int], Result], seed: int) -> Result:
+    try:
+        return call_seeded(function, seed)
+    except Exception as error:
+        locate(error, f"This was with seed {seed}.")
+        raise
+
+
+def locate(error: Exception, where: str) -> None:
+    """Add `where` to an error's message, or failing that to its notes."""
+    if len(error.args) == 1 and str(error) == error.args[0]:
+        error.args = (f"{error}\n{where}",)
+    else:
+        error.add_note(where)
+
+
 def in_parallel(
-    jobs: Mapping[Key, Callable[[], Result]], n_jobs: int, progress_bar: bool
+    jobs: Mapping[Key, Callable[[], Result]], n_jobs: int
 ) -> Iterator[tuple[Key, Result]]:
     """Each job's key and result, as it finishes."""
-    with make_bar(len(jobs), "run", progress_bar) as bar:
-        parallel = joblib.Parallel(n_jobs, batch_size=1, return_as="generator_unordered")
-        for finished in parallel([joblib.delayed(_alone)(*job) for job in jobs.items()]):
-            yield finished
-            bar.update()
+    parallel = joblib.Parallel(
+        n_jobs,
+        batch_size=1,
+        return_as="generator_unordered",
+        initializer=_SERVE,
+        initargs=(os.getpid(),),
+    )
+    results = parallel([joblib.delayed(_alone)(*job) for job in jobs.items()])
+    try:
+        for result in results:  # noqa: UP028 (`yield from` would close it, and not quietly)
+            yield result
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib warns of the jobs that it cancels
+            results.close()
 
 
+@contextmanager
+def one_line_interrupt() -> Iterator[None]:
+    """An interrupt still ends the cell or the script, but without a traceback through joblib."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        line = "Interrupted before all runs had finished, so there is no result."
+        interrupt = KeyboardInterrupt(line)
+        vars(interrupt)["_render_traceback_"] = lambda: [line]  # what IPython shows
+        raise interrupt from None
+
+
+def _make_initializer() -> Callable[[int], None]:
+    # An inner function is sent to a worker as code. So it runs at once, and does not wait the
+    # seconds that importing this package takes.
+    def serve(parent: int) -> None:
+        """Leave interrupts to the parent, and end when it does, however it ends."""
+
+        def follow() -> None:
+            try:
+                process = psutil.Process(parent)
+                while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                    time.sleep(0.5)
+            finally:
+                os._exit(1)
+
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        threading.Thread(target=follow, daemon=True).start()
+
+    return serve
+
+
+_SERVE = _make_initializer()
 _one_at_a_time = threading.RLock()
 
 

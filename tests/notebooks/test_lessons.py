@@ -8,7 +8,7 @@ from toys import ROOT, SOURCES, run_cells
 
 from ppo_lite.course.classroom import editions
 from ppo_lite.course.classroom.editions import tags
-from ppo_lite.course.display.widgets import WIDGET_MIME
+from ppo_lite.course.display.stills import WIDGET_MIME
 
 every_lesson = pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
 GENERATORS = {".": editions.student_edition, "solutions": editions.solutions_edition}

@@ -3,10 +3,14 @@
 import base64
 import html
 import io
+import threading
+import uuid
 from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 import matplotlib.style
 import torch
+from IPython import get_ipython
 from IPython.display import display
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -18,6 +22,9 @@ Panel = Callable[[Axes], object]
 HEIGHT = 3.3  # inches
 DPI = 140
 SHOWN_DPI = 90  # shown smaller than drawn, to stay sharp on dense screens
+
+DRAWING = threading.RLock()
+"""matplotlib's style is global, and widgets and live curves draw in threads of their own."""
 
 STYLE = {
     "axes.spines.top": False,
@@ -42,7 +49,7 @@ def render(panels: Sequence[Panel], height: float = HEIGHT, rows: int = 1) -> tu
     """The panels side by side as a PNG, and the width in pixels to show it at."""
     width = 7.2 if len(panels) == 1 else 9.6
     # On white whatever the notebook's theme, so that the colours mean the same everywhere.
-    with matplotlib.style.context(["default", STYLE]):
+    with DRAWING, matplotlib.style.context(["default", STYLE]):
         figure = Figure(figsize=(width, height), dpi=DPI, layout="constrained")
         grid = figure.subplots(
             rows, len(panels) // rows, squeeze=False, gridspec_kw={"wspace": 0.06}
@@ -57,19 +64,58 @@ def render(panels: Sequence[Panel], height: float = HEIGHT, rows: int = 1) -> tu
     return small.getvalue(), round(width * SHOWN_DPI)
 
 
-def publish(png: bytes, width: int, description: str, extra: dict | None = None) -> None:
-    """Display a picture. `extra` holds richer forms for the viewers that can show them."""
-    display(
-        {"image/png": base64.b64encode(png).decode(), "text/plain": description} | (extra or {}),
-        metadata={"image/png": {"width": width, "alt": description}},
-        raw=True,
-    )
-    # JupyterLab ignores an image's alt text, so the description is also a caption.
+def picture_bundle(png: bytes, width: int, description: str) -> tuple[dict, dict]:
+    """The data and the metadata of an output that shows a picture."""
+    data = {"image/png": base64.b64encode(png).decode(), "text/plain": description}
+    return data, {"image/png": {"width": width, "alt": description}}
+
+
+def caption(description: str, width: int) -> str:
+    """JupyterLab ignores an image's alt text, so the description is also a caption."""
     style = f"font-size:.85em;max-width:{max(width, 600)}px"
-    caption = f'<div style="{style}">{html.escape(description)}</div>'
-    display({"text/html": caption, "text/plain": description}, raw=True)
+    return f'<div style="{style}">{html.escape(description)}</div>'
+
+
+def publish(png: bytes, width: int, description: str) -> None:
+    """Display a picture, with its caption."""
+    data, metadata = picture_bundle(png, width, description)
+    display(data, metadata=metadata, raw=True)
+    display({"text/html": caption(description, width), "text/plain": description}, raw=True)
+
+
+class Provisional:
+    """An output that can be replaced."""
+
+    _finished: ClassVar[dict[int, list["Provisional"]]] = {}  # by the number of their cell's run
+
+    def __init__(self) -> None:
+        self._id: str | None = None
+
+    def show(self, data: dict, metadata: dict | None = None) -> None:
+        update, self._id = self._id is not None, self._id or uuid.uuid4().hex
+        display(data, metadata=metadata, raw=True, display_id=self._id, update=update)
+
+    def clear(self) -> None:
+        if self._id:
+            self.show({"text/plain": ""})
+
+    @classmethod
+    def finished(cls, *outputs: "Provisional") -> None:
+        """These stay, unless their cell goes on to show a figure of its own."""
+        cls._finished = {_this_cell(): [*cls._finished.get(_this_cell(), ()), *outputs]}
+
+    @classmethod
+    def make_way(cls) -> None:
+        for output in cls._finished.pop(_this_cell(), ()):
+            output.clear()
+
+
+def _this_cell() -> int:
+    return getattr(get_ipython(), "execution_count", 0)
 
 
 def show(*panels: Panel, description: str = "", height: float = HEIGHT) -> None:
     """Draw the panels side by side. `description` becomes the caption and the alt text."""
-    publish(*render(panels, height), description)
+    png, width = render(panels, height)
+    Provisional.make_way()
+    publish(png, width, description)

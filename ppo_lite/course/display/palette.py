@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from itertools import cycle
 from typing import Any
 
+from matplotlib.colors import to_hex, to_rgb
+
 INK, GREY = "#222222", "#808080"
 INDIGO, SKY, WINE, OLIVE = "#332288", "#56B4E9", "#882255", "#999933"
 
@@ -22,18 +24,38 @@ RESERVED = {
 """A series gets one of these if its label is the key, alone or followed by a comma or a space."""
 
 
-def styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """A colour and a line style for each label. Series that share a colour differ in style."""
-    reserved = {label: _reserved(label) for label in labels}
+DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2)))
+DISTINCT = [
+    {"color": colour, "linestyle": DASHES[number % 3]}
+    for number, colour in enumerate((INDIGO, "#E66100", "#117733", SKY, "#CC3399", INK))
+]
+"""For lines that have only to be told apart."""
+
+
+def styles(labels: Iterable[Any]) -> dict[Any, dict[str, Any]]:
+    """A colour and a line style for each label, such that any two lines are easy to tell apart.
+
+    Series of one objective go from a dark shade of its colour to a light one, with other dashes.
+    """
+    reserved = {label: _reserved(str(label)) for label in labels}
     # Indigo and sky are too close to the clip's blue to share a panel with an objective.
     beside_objective = set(reserved.values()) - {None, INK}
     spare = cycle((WINE, OLIVE, GREY) if beside_objective else (INDIGO, SKY, WINE, OLIVE, GREY))
-    used, result = Counter[str](), {}
-    for label, colour in reserved.items():
-        colour = colour or next(spare)
-        result[label] = {"color": colour, "linestyle": ("-", "--", ":", "-.")[used[colour] % 4]}
+    family, used, result = Counter(reserved.values()), Counter[str](), {}
+    for label, own in reserved.items():
+        colour = own or next(spare)
+        shade = _shade(own, used[own], family[own]) if own and own != INK else colour
+        result[label] = {"color": shade, "linestyle": DASHES[used[colour] % len(DASHES)]}
         used[colour] += 1
     return result
+
+
+def _shade(colour: str, number: int, family: int) -> str:
+    if family == 1:
+        return colour
+    light = (-0.6, 0.1)[number] if family == 2 else -0.7 + 1.1 * number / (family - 1)
+    red, green, blue = (c + light * (1 - c if light > 0 else c) for c in to_rgb(colour))
+    return to_hex((red, green, blue))
 
 
 def _reserved(label: str) -> str | None:

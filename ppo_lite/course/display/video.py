@@ -14,6 +14,7 @@ from ...plumbing.agent import Agent
 from ...plumbing.seeding import seeded
 from ...plumbing.validation import require_integer
 from ...plumbing.vectors import EnvSource, make_env, side_by_side
+from ...plumbing.wording import counted
 from .figures import publish
 
 WIDTH = 360  # pixels
@@ -25,6 +26,14 @@ def watch(env: EnvSource, agent: Agent | None = None, seed: int = 0, max_steps: 
 
     A function that makes the environment must give it `render_mode="rgb_array"`.
     """
+    png, summary = animate(env, agent, seed, max_steps)
+    publish(png, WIDTH, summary)
+
+
+def animate(
+    env: EnvSource, agent: Agent | None, seed: int, max_steps: int = 500
+) -> tuple[bytes, str]:
+    """An episode as an animated PNG, and a sentence on how it went."""
     require_integer("max_steps", max_steps)
     with seeded(seed), _offscreen(env) as world:
         if agent:
@@ -51,8 +60,8 @@ def watch(env: EnvSource, agent: Agent | None = None, seed: int = 0, max_steps: 
     animation = io.BytesIO()  # an animated PNG: it plays wherever a PNG is shown
     frames[0].save(animation, "png", save_all=True, append_images=frames[1:], duration=durations)
     who = "The agent" if agent else "Random actions"
-    summary = f"{who}: return {total:g}, {ending} after {step} steps."
-    publish(animation.getvalue(), WIDTH, summary)
+    summary = f"{who}: return {total:g}, {ending} after {counted(step, 'step')}."
+    return animation.getvalue(), summary
 
 
 Steps = Iterator[tuple[float, bool, bool]]

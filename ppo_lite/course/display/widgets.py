@@ -1,17 +1,20 @@
-"""A figure under sliders, which is a still picture wherever no kernel is running."""
+"""A figure under sliders. It says which settings it shows, and when it lags behind them."""
 
-import base64
 import html
+import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 import ipywidgets
 
-from .figures import HEIGHT, Panel, publish, render
+from .figures import HEIGHT, Panel, render
+from .stills import WithStill, image_tag
 
-WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
+BEHIND = (
+    "The picture does not show your new setting yet. If this line stays, the kernel is busy or "
+    "has stopped: wait for it, or run this cell again."
+)
 
 
 def slider(label: str, values: Sequence[float], start: float) -> ipywidgets.SelectionSlider:
@@ -37,33 +40,82 @@ def choice(label: str, options: Sequence[str]) -> ipywidgets.Dropdown:
     )
 
 
-@dataclass
+def notice(text: str) -> str:
+    colours = "background:#FFF3CD;color:#222222"
+    return f'<div role="status" style="{colours};padding:0 .6em">{html.escape(text)}</div>'
+
+
 class Explorer:
     """Controls, and a picture that is redrawn when one of them moves."""
 
-    draw: Callable[..., Panel | Sequence[Panel]]
-    description: str
-    controls: dict[str, Any]
-    height: float
-    picture: ipywidgets.HTML
-    error: Exception | None = None
+    def __init__(
+        self,
+        draw: Callable[..., Panel | Sequence[Panel]],
+        description: str,
+        controls: dict[str, Any],
+        height: float,
+    ) -> None:
+        self.draw, self.description, self.controls, self.height = (
+            draw,
+            description,
+            controls,
+            height,
+        )
+        self.picture, self.status = ipywidgets.HTML(), ipywidgets.HTML()
+        self.error: BaseException | None = None
+        self.shown = ""  # the settings of the picture
+        self._one_at_a_time = threading.Lock()
+        # The kernel may never hear that a control has moved, so the browser must notice by itself.
+        # Each control turns the pages of a stack, and only the page that was drawn is blank.
+        self._blank, self._behind = ipywidgets.HTML(), ipywidgets.HTML(notice(BEHIND))
+        self._blank.layout.display = "none"
+        self.pages = {
+            control: ipywidgets.Stack([self._blank] * len(control.options))
+            for control in controls.values()
+            if hasattr(control, "index")
+        }
+        for control, pages in self.pages.items():
+            pages.selected_index = control.index
+            ipywidgets.jsdlink((control, "index"), (pages, "selected_index"))
+        notices = ipywidgets.VBox([*self.pages.values(), self.status])
+        self.box = ipywidgets.VBox([*controls.values(), self.picture, notices])
 
     def redraw(self) -> tuple[bytes, int]:
-        panels = self.draw(**{name: control.value for name, control in self.controls.items()})
+        values = {name: control.value for name, control in self.controls.items()}
+        settings = ", ".join(
+            f"{getattr(c, 'description', '') or name} = {getattr(c, 'label', c.value)}"
+            for name, c in self.controls.items()
+        )
+        self._mark({control: control.index for control in self.pages})
+        panels = self.draw(**values)
         png, width = render([panels] if callable(panels) else panels, self.height)
         self.picture.value = (
-            f'<img alt="{html.escape(self.description)}" width="{width}" style="max-width:100%" '
-            f'src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+            f'<div style="font-size:.85em;line-height:1.4">Showing {html.escape(settings)}</div>'
+            + image_tag(png, width, self.description)
         )
+        self.shown = settings
         return png, width
 
     def on_change(self, _change: object) -> None:
-        self.error = None
-        try:
-            self.redraw()
-        except Exception as error:  # Jupyter would hide it in a log, and leave a stale picture
-            self.error = error
-            self.picture.value = f"<pre>Could not draw this: {html.escape(repr(error))}</pre>"
+        with self._one_at_a_time:
+            self.error, self.status.value = None, notice("Drawing…")
+            try:
+                self.redraw()
+                self.status.value = ""
+            except KeyboardInterrupt:
+                self.status.value = notice(
+                    "Interrupted, so this is the old picture. Move a control."
+                )
+            except Exception as error:  # Jupyter would hide it in a log, and leave a stale picture
+                self.error, self.status.value = error, ""
+                self.picture.value = f"<pre>Could not draw this: {html.escape(repr(error))}</pre>"
+
+    def _mark(self, heard: dict[Any, int]) -> None:
+        for control, pages in self.pages.items():
+            pages.children = [
+                self._blank if index == heard[control] else self._behind
+                for index in range(len(control.options))
+            ]
 
     def drive(self) -> None:
         """Visit every combination of extremes. Raises if one fails, or none changes the picture."""
@@ -84,7 +136,12 @@ class Explorer:
             raise AssertionError(f"No control changes this picture: {self.description}")
 
 
-_explorers: dict[str, Explorer] = {}
+_explorers: dict[str, Any] = {}
+"""Everything that `drive_widgets` drives, by its description."""
+
+
+def register(description: str, widget: Any) -> None:
+    _explorers[description] = widget
 
 
 def explore(
@@ -94,13 +151,11 @@ def explore(
     **controls: Any,
 ) -> None:
     """Show the panels that `draw` returns, called with each control's value by keyword."""
-    explorer = Explorer(draw, description, controls, height, ipywidgets.HTML())
+    explorer = _explorers[description] = Explorer(draw, description, controls, height)
     png, width = explorer.redraw()
     for control in controls.values():
         control.observe(explorer.on_change, "value")
-    _explorers[description] = explorer
-    box = ipywidgets.VBox([*controls.values(), explorer.picture])
-    publish(png, width, description, {WIDGET_MIME: box._repr_mimebundle_()[WIDGET_MIME]})
+    WithStill(explorer.box, description).show(png, width, explorer.shown)
 
 
 def drive_widgets() -> int:

@@ -12,7 +12,7 @@ from toys import TINY
 
 import ppo_lite as ppo
 from ppo_lite.course import choice, drive_widgets, explore, plots, slider, watch
-from ppo_lite.course.display import figures, widgets
+from ppo_lite.course.display import figures, stills, widgets
 from ppo_lite.course.display.palette import GREY, INDIGO, RESERVED, styles
 
 
@@ -36,7 +36,7 @@ def test_a_widget_is_also_a_picture_and_is_driven_to_every_extreme(shown):
         return plots.lines([0, 1], {"line": [0, x * int(sign)]})
 
     explore(draw, 'A "line"', x=slider("x", [1, 2, 3], start=2), sign=choice("sign", ["1", "-1"]))
-    assert widgets.WIDGET_MIME in shown[0] and picture(shown[0]).width > 500
+    assert stills.WIDGET_MIME in shown[0] and picture(shown[0]).width > 500
     assert drive_widgets() == 1 and seen[-1] == (2, "1")
     assert {(1, "1"), (1, "-1"), (3, "1"), (3, "-1")} <= set(seen)
     assert "A &quot;line&quot;" in shown[1]["text/html"]
