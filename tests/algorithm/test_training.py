@@ -116,6 +116,19 @@ def test_an_interrupt_returns_the_run_so_far():
     assert all(env.closed for env in factory.made)
 
 
+def test_a_callback_sees_each_row_and_can_end_the_run():
+    seen = []
+
+    def third(agent, row):
+        seen.append((agent, row))
+        return len(seen) == 3
+
+    run = ppo.train("Pendulum-v1", config=tiny(total_steps=10**6), callback=third)
+    assert not run.interrupted and all(agent is run.agent for agent, _ in seen)
+    np.testing.assert_equal(ppo.Run.from_rows(None, [row for _, row in seen]).history, run.history)
+    assert same_weights(run, ppo.train("Pendulum-v1", config=tiny(total_steps=3 * 64)))
+
+
 ONE_ENV = Counter()
 
 
@@ -146,6 +159,7 @@ ONE_ENV = Counter()
             "gradient is NaN",
         ),
         ({"config": {"epochs": 3}}, TypeError, "must be a ppo.Config"),
+        ({"callback": 3}, TypeError, "callback must be a function"),
         ({"seed": -1}, ValueError, "seed must be an integer"),
         ({"actor": nn.Linear(4, 3)}, ValueError, r"shape \[4, 2\], not \[4, 3\]"),
         ({"critic": nn.Linear(4, 2)}, ValueError, "one value"),

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -58,6 +59,34 @@ def test_diagnostics_describe_the_policy_after_the_update():
     assert stats["entropy"] == pytest.approx(-(new * new.log()).sum(1).mean().item())
     assert 0 < stats["clip_fraction"] == ((ratio < 0.95) | (ratio > 1.05)).float().mean()
     assert stats["max_ratio"] == pytest.approx(ratio.max().item())
+
+
+WIDE = tiny(num_envs=16, horizon=32, minibatch_size=256, epochs=8, learning_rate=0.05)
+
+
+@pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1"])
+@pytest.mark.parametrize("epsilon", [0.05, 0.2, 0.9])
+def test_a_plain_function_gets_the_clip_fraction_of_its_own_range(env, epsilon):
+    def mine(mb):  # it ignores anneal_clip
+        return ppo.clipped_surrogate(mb.log_prob, mb.old_log_prob, mb.advantages, epsilon)
+
+    found = update_once(mine, replace(WIDE, anneal_clip=True), env, progress=0.9)[2]
+    truth = update_once(ppo.Clip(epsilon), WIDE, env)[2]["clip_fraction"]
+    assert found["clip_fraction"] == pytest.approx(truth, abs=0.01)
+    assert truth > 0.05 or epsilon > 0.1
+
+
+@pytest.mark.parametrize(
+    ("objective", "expected"),
+    [
+        (lambda mb: ppo.Unclipped()(mb), 0),
+        (lambda mb: ppo.FixedKL()(mb), 0),
+        (lambda mb: ppo.Clip(0.05)(mb) - 0.1 * mb.log_prob.mean(), math.nan),
+        (lambda mb: (mb.ratio * mb.advantages)[::2].mean(), math.nan),
+    ],
+)
+def test_a_range_that_cannot_be_seen_is_not_made_up(objective, expected):
+    assert update_once(objective, WIDE)[2]["clip_fraction"] == pytest.approx(expected, nan_ok=True)
 
 
 def test_the_entropy_bonus_raises_entropy():

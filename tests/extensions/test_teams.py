@@ -238,3 +238,8 @@ def test_no_state_is_needed_once_all_have_terminated():
     assert run.history["episode_return"] == pytest.approx(111)
     with pytest.raises(ValueError, match="with_state"):
         start(env, tiny(central_critic=True))
+
+
+def test_a_team_is_not_stacked():
+    with pytest.raises(ValueError, match="team of agents cannot be stacked"):
+        ppo.compare(Shifts, {"team": ppo.Clip()}, CONFIG, 2, n_jobs=1, stacked=True)

@@ -4,15 +4,17 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from ppo_lite.course import hill_env
 from ppo_lite.plumbing.arrays import Arrays
 from ppo_lite.plumbing.classic import rules_of
 from ppo_lite.plumbing.copies import Copies
 from ppo_lite.plumbing.vectors import make_env
 
 
-@pytest.mark.parametrize("env", ["Pendulum-v1", "CartPole-v1"])
+@pytest.mark.parametrize("env", ["Pendulum-v1", "CartPole-v1", hill_env])
 def test_every_step_equals_the_plain_environments(env):
-    ours, plain = Arrays(rules_of(env), 5), Copies([make_env(env) for _ in range(5)])
+    rules = rules_of(env) or env().array_rules()
+    ours, plain = Arrays(rules, 5), Copies([make_env(env) for _ in range(5)])
     np.testing.assert_array_equal(ours.reset(7), plain.reset(7))
     ends, space = 0, gym.vector.utils.batch_space(plain.action_space, 5)
     space.seed(0)

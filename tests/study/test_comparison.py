@@ -80,6 +80,25 @@ def test_curves_share_steps_and_bridge_gaps():
     assert steps.tolist() == [10, 20, 30] and values.tolist() == [[1, 3, 5], [2, 2, 4]]
 
 
+def test_a_curve_holds_nothing_before_the_first_episode_or_after_the_last():
+    returns = [[np.nan, 2, np.nan, 4, np.nan], [1, 2, 3, np.nan, np.nan], [1, 2, 3, 4, 5]]
+    runs = [
+        ppo.Run(None, {"steps": np.arange(1, 6) * (100 + run), "episode_return": np.array(values)})
+        for run, values in enumerate(returns)
+    ]
+    values = ppo.Comparison({"a": runs}, {}, [0, 1, 2]).curves("a")[1]
+    assert np.isnan(values).tolist() == [[1, 0, 0, 0, 1], [0, 0, 0, 1, 1], [0] * 5]
+    assert values.mean(1) == pytest.approx([3, 2, 3], abs=0.1)
+    centre, low, high = ppo.iqm(values)
+    assert centre == pytest.approx([1, 2, 3, 4, np.nan], abs=0.1, nan_ok=True)
+    assert (low[:4] <= centre[:4] + 1e-9).all() and (centre[:4] <= high[:4] + 1e-9).all()
+
+
+def test_one_seed_is_put_into_words():
+    table = ppo.Comparison({"a": []}, {"a": np.array([7.0])}, [0]).table()
+    assert "of 1 seed\n" in table and "needs 2 seeds" in table and "nan" not in table
+
+
 def test_table_and_joining():
     rows = repr(made_up() | made_up("b")).splitlines()
     assert rows[-1].split() == ["b", "200", "100", "to", "300", "100", "300"] and len(rows) == 4

@@ -5,17 +5,19 @@ import runpy
 import subprocess
 import sys
 import threading
+import time
 from functools import partial
 
 import distributed
 import gymnasium as gym
 import joblib
+import psutil
 import pytest
 import torch
 from toys import ROOT, TINY, same_weights, tiny
 
 import ppo_lite as ppo
-from ppo_lite.study import comparison
+from ppo_lite.study import recipes
 from ppo_lite.study.fingerprint import _own_source, fingerprint
 
 ENV = "CartPole-v1"
@@ -105,7 +107,7 @@ def same_results(first, second):
 def test_an_interrupted_study_trains_only_what_is_missing(tmp_path, monkeypatch):
     arms = {"clip": ppo.Clip(), "own": lambda mb: (mb.ratio * mb.advantages).mean()}
     study = partial(ppo.compare, ENV, config=TINY, seeds=2, episodes=2, n_jobs=1)
-    whole, trained, original = study(arms), [], comparison._train_and_score
+    whole, trained, original = study(arms), [], recipes.Task.run
 
     def counted(*arguments):
         trained.append(arguments)
@@ -118,7 +120,7 @@ def test_an_interrupted_study_trains_only_what_is_missing(tmp_path, monkeypatch)
         study(*arguments, keep=tmp_path, **changes)
         return len(trained) - before
 
-    monkeypatch.setattr(comparison, "_train_and_score", counted)
+    monkeypatch.setattr(recipes.Task, "run", counted)
     with pytest.raises(KeyboardInterrupt):
         runs_trained(arms)
     assert runs_trained(arms) == 1 and runs_trained(arms) == 0
@@ -159,7 +161,8 @@ def test_table_1_is_the_same_from_a_cluster(cluster, monkeypatch, capsys):
 
 
 @pytest.mark.slow
-def test_a_cluster_gives_the_local_results_although_a_worker_is_killed(cluster, tmp_path):
+@pytest.mark.parametrize("stacked", [False, True])
+def test_a_cluster_gives_the_local_results_although_a_worker_is_killed(cluster, tmp_path, stacked):
     marker, here = tmp_path / "killed", os.getpid()
 
     def deadly(mb):
@@ -169,7 +172,9 @@ def test_a_cluster_gives_the_local_results_although_a_worker_is_killed(cluster, 
         return torch.mean(mb.ratio * mb.advantages)
 
     arms = {"clip": ppo.Clip(), "deadly": deadly}
-    study = partial(ppo.compare, lambda: gym.make("CartPole-v1"), arms, TINY, 3, episodes=2)
+    study = partial(
+        ppo.compare, lambda: gym.make("CartPole-v1"), arms, TINY, 3, episodes=2, stacked=stacked
+    )
     local = study(n_jobs=1)
     with distributed.Client(cluster), joblib.parallel_config(backend="dask"):
         remote = study(keep=tmp_path / "runs")
@@ -179,3 +184,32 @@ def test_a_cluster_gives_the_local_results_although_a_worker_is_killed(cluster, 
 
 def test_the_fingerprint_covers_the_algorithms_own_source():
     assert (ROOT / "ppo_lite" / "objectives.py").read_bytes() in _own_source()
+
+
+def test_workers_end_with_a_parent_that_is_killed():
+    code = """
+import time, ppo_lite as ppo
+def endless(seed):
+    print("started", flush=True)
+    time.sleep(600)
+ppo.map_seeds(endless, 2, n_jobs=2)
+"""
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as parent:
+        assert parent.stdout.readline().startswith(b"started")
+        family = psutil.Process(parent.pid).children(recursive=True)
+        parent.kill()
+
+    def alive():
+        return [
+            p
+            for p in psutil.process_iter(["status"])
+            if p in family and p.info["status"] != "zombie"
+        ]
+
+    deadline = time.monotonic() + 60
+    while alive() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    left = alive()
+    for process in left:
+        process.kill()
+    assert len(family) >= 2 and not left

@@ -131,7 +131,7 @@ class Explorer:
                 control.index = index
                 if self.error:
                     raise self.error
-            pictures.add(self.picture.value)
+            pictures.add(self.picture.value.partition("<img")[2])
         if len(pictures) < 2:
             raise AssertionError(f"No control changes this picture: {self.description}")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 from torch.nn.utils import parameters_to_vector
 
 from ...actions import BoxActions
@@ -14,6 +15,7 @@ from ..normalization import Normalizer
 from .members import Member
 
 PARTS = ("actor", "critic")
+REGISTER = 16  # floats in the widest vector register
 
 
 class _Tanh(torch.autograd.Function):
@@ -74,7 +76,9 @@ class StackedPolicy:
         """Inputs `[S, M, D]` -> `[S, M, P]`."""
         pieces = self._pieces("actor")
         if isinstance(self.actions, BoxActions):
-            self.actions.log_std = pieces.pop()[:, None]  # type: ignore[assignment]
+            log_std: Any = pieces.pop()  # as the bias of a layer that ignores its input
+            log_std = _mlp(x[..., :1], [torch.zeros(*log_std.shape, 1), log_std])
+            self.actions.log_std = log_std
         return self.actions(_mlp(x, pieces))
 
     def values(self, x: Tensor) -> Tensor:
@@ -101,14 +105,23 @@ class StackedPolicy:
 
 
 def _mlp(x: Tensor, pieces: Sequence[Tensor]) -> Tensor:
-    """What `mlp` computes, from its weights and biases in turn. `[S, M, in]` -> `[S, M, out]`."""
-    if len(x) == 1:  # a batch of one matrix is multiplied by a routine that rounds otherwise
+    """What `mlp` computes, from its weights and biases in turn. `[S, M, in]` -> `[S, M, out]`.
+
+    A run's rounding must not depend on its place in the stack, or its result would change with the
+    number of cores. Libraries round otherwise for a lone matrix, and for numbers that do not fill
+    whole vector registers. So a lone run gets a twin, the samples are padded, and the gradient
+    always comes back in one layout.
+    """
+    if len(x) == 1:
         return _mlp(torch.cat([x, x]), [torch.cat([piece, piece]) for piece in pieces])[:1]
+    samples = x.shape[1]
+    if samples % REGISTER:
+        return _mlp(pad(x, (0, 0, 0, -samples % REGISTER)), pieces)[:, :samples]
     h = x.mT  # with the samples last, operations over a few logits run along memory
     for layer, (weight, bias) in enumerate(zip(pieces[::2], pieces[1::2])):
         if layer:
-            # sigmoid rounds the last few entries of a tensor differently, unless they fill a whole
-            # vector register. A run must not depend on its place in the stack.
-            h = h.tanh_() if h.shape[1] * h.shape[2] % 64 else _Tanh.apply(h)
+            h = h.tanh_() if h[0].numel() % (4 * REGISTER) else _Tanh.apply(h)
         h = torch.baddbmm(bias.unsqueeze(-1), weight, h)
+    if h.requires_grad:
+        h.register_hook(lambda grad: grad.clone(memory_format=torch.contiguous_format))
     return h.mT

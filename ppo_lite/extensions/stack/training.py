@@ -107,7 +107,7 @@ def _collect(
     params, actions, *outcome, valid = (torch.stack(field, dim=1) for field in zip(*rows))
     valid &= torch.from_numpy(playing)[:, None, None]
     obs = torch.stack(seen, dim=1)  # [S, T + 1, N, D]
-    values = policy.values(policy.scaled(obs.flatten(1, 2))).view(obs.shape[:3])
+    values = policy.values(policy.scaled(obs.flatten(1, 2))).reshape(obs.shape[:3])
     log_prob = policy.actions.log_prob(params, actions)
     finished = [r[e].tolist() for r, e in zip(np.stack(returns, 1), np.stack(ended, 1))]
     fields = obs[:, :-1], actions, params, log_prob, values[:, :-1], values[:, 1:], *outcome, valid

@@ -3,9 +3,12 @@
 import base64
 import io
 import os
+from colorsys import rgb_to_hls
 
 import gymnasium as gym
+import numpy as np
 import pytest
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from PIL import Image
 from toys import TINY
@@ -88,11 +91,15 @@ def test_the_dashboard_has_a_title_and_labels_zero_as_zero(shown, monkeypatch, k
     assert (axes.get_yticklabels()[0].get_text() == "0") == zero and axes.get_ylim()[1] >= max(kls)
 
 
-def test_an_objective_keeps_its_colour():
-    found = styles(["clipping", "clip, ε = 0.1", "unclipped", "clip"])
-    assert found["clip"]["color"] == found["clip, ε = 0.1"]["color"] == RESERVED["clip"]
-    assert found["clip"]["linestyle"] != found["clip, ε = 0.1"]["linestyle"]
+def test_an_objective_keeps_its_hue_and_its_lines_differ_in_shade_and_dashes():
+    family = ["clip, ε = 0.1", "clip", "clip, ε = 0.3"]
+    found = styles(["clipping", *family, "unclipped"])
+    assert found["unclipped"]["color"] == RESERVED["unclipped"]
     assert found["clipping"]["color"] not in RESERVED.values()
+    colours = [rgb_to_hls(*to_rgb(found[name]["color"])) for name in family]
+    hues, lightness, _ = np.array(colours).T
+    assert hues == pytest.approx(rgb_to_hls(*to_rgb(RESERVED["clip"]))[0], abs=0.01)
+    assert np.diff(lightness).min() > 0.15 and len({found[n]["linestyle"] for n in family}) == 3
 
 
 def test_watching_needs_no_display_and_keeps_long_episodes_small(shown):

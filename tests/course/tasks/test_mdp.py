@@ -6,7 +6,7 @@ import torch
 from toys import floats
 
 import ppo_lite as ppo
-from ppo_lite.course import make_hill
+from ppo_lite.course import hill_env, make_hill
 
 HILL = make_hill()
 PROBS = floats([[0.3, 0.7], [0.4, 0.6], [0.8, 0.2]])
@@ -64,3 +64,17 @@ def test_gradient_estimates_match_autograd_on_each_episode():
         terms = weights * logits.log_softmax(1)[ep.states, ep.actions]
         terms[ep.alive[:, n], n].sum().backward()
         assert torch.allclose(estimate, logits.grad, atol=1e-5)
+
+
+def test_the_environment_plays_the_hill_that_is_solved_exactly():
+    env, probs = hill_env(), torch.tensor([[0.3, 0.7], [0.2, 0.8], [0.9, 0.1]])
+    rng, returns = np.random.default_rng(0), []
+    env.reset(seed=0)
+    for _ in range(3000):
+        state, done, total, weight = env.reset()[0], False, 0.0, 1.0
+        while not done:
+            state, reward, done, _, _ = env.step(int(rng.random() < probs[state, 1]))
+            total, weight = total + weight * reward, weight * env.mdp.gamma
+        returns.append(total)
+    error = np.mean(returns) - env.mdp.expected_return(probs).item()
+    assert abs(error) < 3 * np.std(returns) / 3000**0.5
