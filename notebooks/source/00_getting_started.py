@@ -22,11 +22,10 @@ Click on the cell below and press **Shift+Enter**. Carry on in the same way, fro
 
 # %% tags=["setup"]
 import gymnasium as gym
-import numpy as np
 import torch
 
 import ppo_lite as ppo
-from ppo_lite.course import check, diagrams, explore, plots, prepare, show, slider, use, watch
+from ppo_lite.course import check, diagrams, explore, plots, prepare, slider, tally, use, watch
 
 SEED = 0
 prepare(SEED)
@@ -134,7 +133,7 @@ Every exercise works in the same way. Replace the line `raise NotImplementedErro
 
 <details><summary>Hint</summary>
 
-A loop with a running total is fine. If you prefer tensors, `torch.arange` gives you the exponents $0, 1, \dots, T - 1$.
+A loop with a running total will pass. To do it without a loop, `torch.arange` gives you the exponents $0, 1, \dots, T - 1$.
 
 </details>
 """
@@ -150,19 +149,26 @@ def discounted_return(rewards, gamma):
 
 
 # %% tags=["check"]
-check("discounted_return", discounted_return)
+check("discounted_return")
 
 # %% [markdown]
 r"""
-Your functions are not just marked: they run the experiments. The `use(...)` line below hands over your function if it passes, and ours if it does not, and says which. So you are never stuck. You can skip an exercise, read on, and come back.
+Your functions are not just marked: they run the experiments. An experiment starts with a line such as `use("discounted_return")`. It hands over your function if that passes, and ours if it does not, and says which. So you are never stuck. You can skip an exercise, read on, and come back.
 
 Take two days in the goat's life, each ten steps long. On one it stays at the foot and collects 1 at every step. On the other it climbs for two steps, without slipping, and then collects 4 at every step.
 
-**Predict.** Above which discount does climbing have the higher return? Guess, then find it with the slider.
+The next cell only draws, so its code is folded away. Run it with Shift+Enter like any other, or click on it to read it. But first make a prediction: click on the choice that you believe.
+
+**Predict.** Above which discount does climbing have the higher return?
+
+? About 0.25 :: That would be so if the meadow came one step later. It comes two steps later, so the discount counts twice. Find the point with the slider.
+? About 0.5 :: Yes. Find the point with the slider, and watch what happens to the later bars.
+? About 0.9 :: The goat need not be that patient, because the meadow pays four times as much. Find the point with the slider.
 """
 
-# %% tags=["widget"]
-my_return = use("discounted_return", discounted_return)
+# %% tags=["widget", "drawing"]
+# Draws both days under a slider for the discount.
+my_return = use("discounted_return")
 days = {"stay": torch.ones(10), "climb": torch.tensor([0.0, 0.0] + [4.0] * 8)}
 
 
@@ -189,9 +195,13 @@ assert my_return(days["stay"], 0.55) < my_return(days["climb"], 0.55)
 
 # %% [markdown]
 r"""
+::: result
+The preference flips at about $\gamma = 0.5$. Climbing pays four times as much but starts two steps later, and $4 \gamma^2 = 1$ at $\gamma = 0.5$.
+:::
+
 (No slider above the picture? Then you are reading a static copy, or your editor does not show Jupyter widgets. Open the lesson in JupyterLab.)
 
-The preference flips at about $\gamma = 0.5$. Climbing pays four times as much but starts two steps later, and $4 \gamma^2 = 1$ at $\gamma = 0.5$. So the discount is not a harmless detail: it changes which behaviour is best. Our goat will have $\gamma = 0.9$. That comes on top of the risk of night: night is part of the world, and the discount is our choice.
+So the discount is not a harmless detail: it changes which behaviour is best. Our goat will have $\gamma = 0.9$. That comes on top of the risk of night: night is part of the world, and the discount is our choice.
 
 Both the policy and the environment are random, so the return varies from episode to episode. The agent's goal is the policy with the highest **expected return**:
 
@@ -210,27 +220,19 @@ $$
 
 Either flag means that you must call `reset`. But an agent that learns from the episode must keep them apart. Mixing them up is one of the commonest bugs in reinforcement learning, and lesson 02 shows exactly where it bites.
 
-Let us see where the course is heading. The next cell trains an agent with PPO, in a few seconds. `ppo.Clip()` is PPO's usual objective, and `ppo.PRESETS` holds settings that suit the task. By lesson 05 you will have written the mathematics inside that call.
+Let us see where the course is heading. The next cell trains an agent with PPO in a few seconds, and draws its curve as it learns. To stop a cell early, press the square button in the toolbar. `ppo.Clip()` is PPO's usual objective, and `ppo.PRESETS` holds settings that suit the task. By lesson 05 you will have written the mathematics inside that call.
 
 **Predict.** Which flag will end the trained agent's episode?
+
+? terminated :: That is how the coin tosses ended. But what if the pole never falls? Run the next two cells.
+? truncated :: Yes, if the training works. The pole is still up when the time limit strikes. Run the next two cells.
 """
 
 # %% tags=["varies"]
 run = ppo.train("CartPole-v1", ppo.Clip(), ppo.PRESETS["CartPole-v1"], seed=SEED)
-watch("CartPole-v1", run.agent, seed=SEED)
 
-# %%
-ended = np.isfinite(run.history["episode_return"])  # skip stretches in which no episode ended
-show(
-    plots.lines(
-        run.history["steps"][ended],
-        {"clip": run.history["episode_return"][ended]},
-        xlabel="environment steps",
-        ylabel="return of finished episodes",
-        title="One PPO run on CartPole",
-    ),
-    description="The return of finished episodes against environment steps, for one training run.",
-)
+# %% tags=["varies"]
+watch("CartPole-v1", run.agent, seed=SEED)
 
 # %% tags=["claim"]
 # Claim: the untrained policy lasts about 20 steps, and the trained one usually reaches the limit.
@@ -239,7 +241,9 @@ assert (ppo.evaluate(run.agent, "CartPole-v1", seed=SEED) == 500).mean() > 0.5
 
 # %% [markdown]
 r"""
+::: result
 The return starts at about 20, the level of coin tosses, and climbs. The trained agent usually balances until the time limit, so its episode is truncated. Nobody showed it a single correct push.
+:::
 
 This is one run. Change `SEED` in the first cell and you get a different curve, which is why later lessons compare methods over many seeds.
 
@@ -258,6 +262,16 @@ No. From the first, no more reward is possible. The second is as good as a state
 - The goal is the expected return $J = \mathbb{E}\left[\sum_t \gamma^t r_t\right]$. The discount sets a horizon of about $1 / (1 - \gamma)$ steps.
 - `terminated` means that the future is empty. `truncated` means only that we did not look.
 
+## Your tally
+
+The next cell says which of this lesson's exercises pass. Every lesson ends with one. To see the whole course, save the notebook and run `tally()` with nothing in the brackets. In a terminal, `ppo-lite progress` shows the same.
+"""
+
+# %%
+tally("00")
+
+# %% [markdown]
+r"""
 **Next:** [01 · The policy gradient](01_policy_gradient.ipynb) differentiates $J$ without knowing how the environment works.
 
 ## Further reading

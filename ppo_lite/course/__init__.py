@@ -1,7 +1,9 @@
 """The classroom around the algorithm: exercise checks, figures, widgets and a toy task."""
 
 from . import diagrams, plots
-from .checker.checking import Verdict, check, use
+from .checker.checking import check, use
+from .checker.tallying import tally
+from .checker.verdict import Verdict
 from .display.figures import prepare, show
 from .display.playground import playground
 from .display.video import watch
@@ -28,6 +30,7 @@ __all__ = [
     "prepare",
     "show",
     "slider",
+    "tally",
     "use",
     "watch",
 ]

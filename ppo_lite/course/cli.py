@@ -12,6 +12,7 @@ from pathlib import Path
 
 from .classroom.grading.limits import TRIAL_FACTOR, Limits
 
+FOLDER = "ppo-course"
 NO_SANDBOX = (
     "Grading runs the notebooks' code with your permissions. It is no sandbox, and no defence "
     "against a determined cheat. Grade other people's work in a throwaway account or container."
@@ -28,6 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         if options.command == "start":
             _start(options, for_jupyter)
+        elif options.command == "progress":
+            _progress(options)
         else:
             _grade(options)
     except (ValueError, OSError) as error:
@@ -38,16 +41,32 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _start(options: argparse.Namespace, for_jupyter: list[str]) -> None:
-    from .classroom.start import copy_lessons, launch
+    from .classroom.start import copy_lessons, launch, next_lesson
 
     added, kept = copy_lessons(options.folder, options.solutions)
     counts = f"{len(added)} added, {len(kept)} already there and left alone"
     print(f"Notebooks in {options.folder.absolute()}: {counts}.", flush=True)
+    upcoming = next_lesson(options.folder)
+    print(f"Next: {upcoming}" if upcoming else "Every exercise has an answer.", flush=True)
     if not options.no_launch:
-        launch(options.folder, for_jupyter)
+        launch(options.folder, upcoming, ["--allow-root"] * options.allow_root + for_jupyter)
+
+
+def _progress(options: argparse.Namespace) -> None:
+    from .classroom.catalogue import lesson_exercises
+    from .classroom.grading import reports
+    from .classroom.grading.batch import grade
+    from .classroom.start import own_notebooks
+
+    folder = options.folder or next(filter(Path.is_dir, map(Path, (FOLDER, "notebooks", "."))))
+    found = own_notebooks(folder)
+    if not found:
+        raise ValueError(f"{folder.absolute()} holds no lessons. Name the folder that does.")
+    print(reports.progress(grade(found, Limits(), bar=False), lesson_exercises()))
 
 
 def _grade(options: argparse.Namespace) -> None:
+    from .classroom.catalogue import lesson_exercises
     from .classroom.grading import reports
     from .classroom.grading.batch import grade
     from .classroom.grading.finding import find_submissions
@@ -62,7 +81,11 @@ def _grade(options: argparse.Namespace) -> None:
     if outputs:
         outputs.write(grades)
     alone = len({one.submission.student for one in grades if one.results}) == 1
-    print(reports.feedback(grades) if alone else reports.summary(grades))
+    if alone and len({one.submission.lesson for one in grades if one.results}) > 1:
+        print(reports.progress(grades, lesson_exercises()))
+        print("For the diagnoses, grade one notebook, or read the feedback that --csv writes.")
+    else:
+        print(reports.feedback(grades) if alone else reports.summary(grades))
     if outputs:
         print(f"Wrote {outputs.table}, {outputs.summary} and the folder {outputs.feedback}.")
     elif not alone:
@@ -96,14 +119,26 @@ def _parser() -> argparse.ArgumentParser:
         "start",
         allow_abbrev=False,
         help="copy the lessons to a folder and open them",
-        description="Copy the lessons that DIR lacks, and open JupyterLab. Overwrites nothing.",
+        description="Copy the lessons that DIR lacks, and open the first unfinished one in "
+        "JupyterLab. Overwrites nothing.",
         epilog="Options after -- go to JupyterLab, as in: ppo-lite start -- --no-browser",
     )
     start.add_argument(
-        "folder", nargs="?", type=_path, default="ppo-course", metavar="DIR", help="(ppo-course)"
+        "folder", nargs="?", type=_path, default=FOLDER, metavar="DIR", help=f"({FOLDER})"
     )
     start.add_argument("--no-launch", action="store_true", help="only copy")
     start.add_argument("--solutions", action="store_true", help="add them, in DIR/solutions")
+    start.add_argument("--allow-root", action="store_true", help="let JupyterLab run as root")
+
+    progress = commands.add_parser(
+        "progress",
+        allow_abbrev=False,
+        help="show how far you are in the course",
+        description="Check your own saved answers, and say what comes next.",
+    )
+    progress.add_argument(
+        "folder", nargs="?", type=_path, metavar="DIR", help=f"({FOLDER}, notebooks, or this one)"
+    )
 
     grade = commands.add_parser(
         "grade",

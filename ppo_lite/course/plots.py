@@ -75,6 +75,7 @@ def lines(
             axes.axvspan(*shade, color=GREY, alpha=0.12, linewidth=0)
         if np.issubdtype(_array(x).dtype, np.integer):
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         _finish(axes, settings, hlines, vlines)
 
     return draw
@@ -280,7 +281,10 @@ def _line(axes: Axes, x: np.ndarray, y: np.ndarray, label: str, style: dict[str,
     if y.ndim == 2:
         y, low, high = iqm(y)
         axes.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
-    axes.plot(x, y, label=label, **style)
+    # A point whose neighbours were not measured would be a line of no length.
+    known = np.pad(np.isfinite(y.astype(float)), 1)
+    lone = np.flatnonzero(known[1:-1] & ~known[:-2] & ~known[2:]).tolist()
+    axes.plot(x, y, label=label, marker="." if lone else "", markevery=lone, **style)
 
 
 def _finish(
@@ -304,4 +308,5 @@ def _finish(
             borderaxespad=3.8,
             ncols=columns,
             columnspacing=1.2,
+            handlelength=2.6,
         )

@@ -1,41 +1,16 @@
-"""The lessons in a real JupyterLab, opened by `ppo-lite start` and driven in headless Chromium."""
+"""The lessons in a real JupyterLab, on a laptop's screen."""
 
-import json
-import os
-import shutil
-import socket
-import subprocess
-import sys
 import time
 
 import nbformat
 import pytest
-from jupyter_server.serverapp import list_running_servers
-from playwright.sync_api import expect, sync_playwright
+from in_a_browser import BROWSER, BROWSERS, OPEN, PATIENCE, SPANS, browsing, open_to_read, serving
+from playwright.sync_api import expect
 from toys import SOURCES
-
-BROWSERS = ("chromium", "google-chrome", "chromium-browser")
-BROWSER = os.environ.get("PPO_LITE_BROWSER") or next(
-    filter(None, map(shutil.which, BROWSERS)), None
-)
-OFFLINE = "--disable-gpu --disable-quic --no-first-run --disable-background-networking"
-PATIENCE = 180  # seconds
 
 NO_BROWSER = f"No browser: put one of {', '.join(BROWSERS)} on the PATH, or set PPO_LITE_BROWSER."
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not BROWSER, reason=NO_BROWSER)]
 
-OPEN = """async ([path, canStart]) => {
-    await jupyterapp.restored;
-    const kernelPreference = {canStart, shouldStart: canStart};
-    const panel = await jupyterapp.commands.execute("docmanager:open", {path, kernelPreference});
-    await panel.context.ready;
-    if (canStart) await panel.sessionContext.ready;
-}"""
-ALL_RENDERED = """() => {
-    const cells = jupyterapp.shell.currentWidget.content.widgets;
-    return cells.filter(cell => cell.model.type == "markdown").every(
-        cell => cell.node.querySelector(".jp-RenderedMarkdown")?.childElementCount);
-}"""
 MATHS = """() => {
     const all = selector => [...jupyterapp.shell.currentWidget.node.querySelectorAll(selector)];
     const raw = all(".jp-RenderedMarkdown").flatMap(cell => {
@@ -54,62 +29,19 @@ MATHS = """() => {
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    """The folder of lessons, and the address of a JupyterLab that serves it."""
-    home = tmp_path_factory.mktemp("lab")
-    settings = home / "settings" / "@jupyterlab" / "notebook-extension"
-    settings.mkdir(parents=True)
-    every_cell = json.dumps({"windowingMode": "none"})  # by default, only those in view are drawn
-    (settings / "tracker.jupyterlab-settings").write_text(every_cell, encoding="utf-8")
-    folders = {
-        "JUPYTERLAB_SETTINGS_DIR": "settings",
-        "JUPYTERLAB_WORKSPACES_DIR": "workspaces",
-        "JUPYTER_CONFIG_DIR": "config",
-        "JUPYTER_DATA_DIR": "data",
-        "JUPYTER_RUNTIME_DIR": "runtime",
-        "IPYTHONDIR": "ipython",
-    }
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [
-        *(sys.executable, "-m", "ppo_lite.course", "start", home / "course", "--"),
-        *("--no-browser", "--ip=127.0.0.1", f"--port={port}", "--expose-app-in-browser"),
-        "--LabApp.extension_manager=readonly",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-        *(["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-    ]
-    environment = os.environ | {name: str(home / folder) for name, folder in folders.items()}
-    log = home / "log"
-    with (
-        log.open("wb") as output,
-        subprocess.Popen(command, env=environment, stdout=output, stderr=output) as server,
-    ):
-        try:
-            deadline = time.monotonic() + PATIENCE
-            while b"is running at" not in log.read_bytes():
-                assert server.poll() is None and time.monotonic() < deadline, log.read_bytes()
-                time.sleep(0.2)
-            [info] = list_running_servers(str(home / "runtime"))
-            yield home / "course", f"{info['url']}lab?token={info['token']}"
-        finally:
-            server.terminate()
+    with serving(tmp_path_factory.mktemp("lab")) as served:
+        yield served
 
 
 @pytest.fixture(scope="module")
 def page(lab):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=BROWSER, args=OFFLINE.split())
-        page = browser.new_page(viewport={"width": 1280, "height": 1200})
-        page.set_default_timeout(PATIENCE * 1000)
-        page.goto(lab[1])
-        page.wait_for_selector(".jp-Launcher")
-        yield page
-        browser.close()
+    with browsing(lab[1]) as opened:
+        yield opened
 
 
 def maths_of(page, name, expected=()):
     """How many formulas of a notebook are typeset, and the text of those that are not."""
-    page.evaluate(OPEN, [name, False])
-    page.wait_for_function(ALL_RENDERED)
+    open_to_read(page, name)
     deadline = time.monotonic() + 30  # typesetting follows rendering, and signals no end
     maths = page.evaluate(MATHS)
     while maths["faults"] != list(expected) and time.monotonic() < deadline:
@@ -125,6 +57,15 @@ def test_the_maths_typesets(page, source):
     assert maths["typeset"] and not maths["faults"]
 
 
+@pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
+def test_a_question_and_its_picture_share_the_screen(page, source):
+    open_to_read(page, f"solutions/{source.stem}.ipynb")
+    page.wait_for_timeout(1500)  # for the maths and the pictures to take their places
+    found = page.evaluate(SPANS)
+    page.evaluate("jupyterapp.shell.currentWidget.dispose()")
+    assert found["spans"] and not [span for span in found["spans"] if span[1] > found["room"]]
+
+
 def test_maths_that_does_not_typeset_is_noticed(lab, page):
     texts = ("$x^2$ and `$5`", r"$\gama$", "$x^2^3$", r"an open $\beta")
     cells = [nbformat.v4.new_markdown_cell(text) for text in texts]
@@ -138,8 +79,8 @@ def test_a_student_runs_a_lesson_answers_twice_and_moves_a_slider(page):
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.get_by_text("Run All Cells", exact=True).click()
     outputs = page.locator(".jp-OutputArea")
-    outputs.get_by_text("The return of finished episodes against").wait_for()  # the last figure
-    assert outputs.get_by_text("discounted_return is not written yet").count() == 1
+    outputs.get_by_text("Lesson 00: 0 of 1 passed").wait_for()  # the last cell
+    assert outputs.get_by_text("discounted_return is not written yet.").count() == 1
     assert not page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count()
 
     def answer(expression):

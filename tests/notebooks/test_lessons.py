@@ -26,7 +26,7 @@ def stored(source, folder="."):
 @pytest.mark.parametrize("folder", GENERATORS)
 def test_editions_have_not_drifted_from_the_source(source, folder):
     def content(notebook):
-        return [(cell.cell_type, cell.source, tags(cell)) for cell in notebook.cells]
+        return [(cell.cell_type, cell.source, cell.metadata.get("jupyter"), tags(cell)) for cell in notebook.cells]
 
     assert content(stored(source, folder)) == content(GENERATORS[folder](source)), (
         f"If you changed the source, run: python -m ppo_lite.course.editions {source.stem[:2]}. "
@@ -85,13 +85,14 @@ def test_a_lesson_has_the_shape_of_the_course(source):
     )
     assert exercises == re.findall(r'tags=\["exercise"\]\ndef (\w+)', text)
     assert len(exercises) in ((1,) if source.name.startswith("00") else (3, 4, 5))
-    assert all(f'use("{name}", {name})' in text or text.count(f"{name}(") > 1 for name in exercises)
+    assert all(f'use("{name}")' in text and f'check("{name}")' in text for name in exercises)
     assert text.count("<summary>Hint") >= len(exercises)
     assert text.count("**Question ") == text.count("<summary>Answer") in (2, 3)
     assert len(re.findall(r"(?m)^SEED = 0$", text)) == 1
     assert not re.search(r"seed(=|\()\d", text)
     for part in (
-        '["widget"]',
+        '["widget"',
+        f'tally("{source.name[:2]}")',
         '["claim"]',
         "**Predict.**",
         "## What to remember",

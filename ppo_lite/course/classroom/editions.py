@@ -10,8 +10,10 @@ import jupytext
 import nbformat
 from nbformat import NotebookNode
 
+from .predictions import fold_predictions
+
 BEGIN, END = "### BEGIN SOLUTION", "### END SOLUTION"
-TAGS = {"setup", "exercise", "check", "claim", "varies", "widget"}
+TAGS = {"setup", "exercise", "check", "claim", "varies", "widget", "drawing"}
 
 # Goes above a lesson's imports, so that it speaks before any of them fails.
 PACKAGE_GUARD = """\
@@ -80,6 +82,10 @@ def _read(source: Path) -> list[NotebookNode]:
                 f"{source.name}: the tag 'exercise' and {BEGIN} go together, in:\n{cell.source}"
             )
         cell.metadata = nbformat.from_dict({"tags": tags(cell)} if tags(cell) else {})
+        if "drawing" in tags(cell):
+            cell.metadata.jupyter = {"source_hidden": True}
+        if cell.cell_type == "markdown":
+            cell.source = fold_predictions(cell.source)
     for cell in [cell for cell in cells if "setup" in tags(cell)][:1]:
         cell.source = PACKAGE_GUARD + cell.source
     return cells

@@ -2,12 +2,17 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from urllib.parse import quote
 
 import nbformat
 
 from .catalogue import NOTEBOOKS, lesson_sources
 from .editions import student_edition
+from .grading.reading import read_submission
+from .grading.records import Script, Submission
+from .grading.selection import Answers
 
 
 def copy_lessons(folder: Path, solutions: bool = False) -> tuple[list[Path], list[Path]]:
@@ -28,13 +33,47 @@ def copy_lessons(folder: Path, solutions: bool = False) -> tuple[list[Path], lis
     return added, [path for path in contents if path not in added]
 
 
-def launch(folder: Path, options: Sequence[str] = ()) -> None:
-    """Run JupyterLab in `folder` until it is shut down."""
+def own_notebooks(folder: Path) -> list[Submission]:
+    """The lessons that lie directly in `folder`, under any name, and any that is damaged."""
+    found = [
+        replace(read_submission(p), file=p.name) for p in sorted(folder.absolute().glob("*.ipynb"))
+    ]
+    return [
+        s for s in found if not s.is_solutions and (s.lesson or s.path.stem in lesson_sources())
+    ]
+
+
+def next_lesson(folder: Path) -> str | None:
+    """The file of the first lesson that has a stub left, or a failed check among its outputs.
+
+    This only reads, so that opening the course is quick and runs nobody's code.
+    """
+    found = [each for each in own_notebooks(folder) if each.lesson]
+    for lesson in lesson_sources():
+        left = {each.file: _left_to_do(each) for each in found if each.lesson == lesson}
+        if left and all(left.values()):
+            return min(left, key=lambda file: (left[file], file != f"{lesson}.ipynb"))
+    return None
+
+
+def _left_to_do(notebook: Submission) -> int:
+    answers, saved = Answers(notebook.lesson, notebook.cells), notebook.path.read_bytes()
+    return sum(
+        not isinstance(answers.script(name), Script) or f"{name} does not pass".encode() in saved
+        for name in answers.handout.exercises
+    )
+
+
+def launch(folder: Path, notebook: str | None = None, options: Sequence[str] = ()) -> None:
+    """Run JupyterLab in `folder`, with `notebook` open, until it is shut down."""
     from jupyterlab.labapp import LabApp
 
     os.chdir(folder)
     # Said outright, since a root folder in the user's Jupyter configuration would win otherwise.
-    LabApp.launch_instance([f"--ServerApp.root_dir={Path.cwd()}", *options])
+    ours = [f"--ServerApp.root_dir={Path.cwd()}"]
+    if notebook and not any("default_url" in option for option in options):
+        ours.append(f"--LabApp.default_url=/lab/tree/{quote(notebook)}")
+    LabApp.launch_instance([*ours, *options])
 
 
 def _create(path: Path, content: bytes) -> bool:

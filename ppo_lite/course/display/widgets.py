@@ -68,7 +68,7 @@ class Explorer:
         # The kernel may never hear that a control has moved, so the browser must notice by itself.
         # Each control turns the pages of a stack, and only the page that was drawn is blank.
         self._blank, self._behind = ipywidgets.HTML(), ipywidgets.HTML(notice(BEHIND))
-        self._blank.layout.display = "none"
+        self._blank.layout.display = self.status.layout.display = "none"
         self.pages = {
             control: ipywidgets.Stack([self._blank] * len(control.options))
             for control in controls.values()
@@ -78,7 +78,7 @@ class Explorer:
             pages.selected_index = control.index
             ipywidgets.jsdlink((control, "index"), (pages, "selected_index"))
         notices = ipywidgets.VBox([*self.pages.values(), self.status])
-        self.box = ipywidgets.VBox([*controls.values(), self.picture, notices])
+        self.box = ipywidgets.VBox([*controls.values(), notices, self.picture])
 
     def redraw(self) -> tuple[bytes, int]:
         values = {name: control.value for name, control in self.controls.items()}
@@ -98,17 +98,20 @@ class Explorer:
 
     def on_change(self, _change: object) -> None:
         with self._one_at_a_time:
-            self.error, self.status.value = None, notice("Drawing…")
+            self.error = None
+            self._say("Drawing…")
             try:
                 self.redraw()
-                self.status.value = ""
+                self._say("")
             except KeyboardInterrupt:
-                self.status.value = notice(
-                    "Interrupted, so this is the old picture. Move a control."
-                )
+                self._say("Interrupted, so this is the old picture. Move a control to draw again.")
             except Exception as error:  # Jupyter would hide it in a log, and leave a stale picture
-                self.error, self.status.value = error, ""
+                self.error = error
                 self.picture.value = f"<pre>Could not draw this: {html.escape(repr(error))}</pre>"
+                self._say("")
+
+    def _say(self, text: str) -> None:
+        self.status.value, self.status.layout.display = notice(text), None if text else "none"
 
     def _mark(self, heard: dict[Any, int]) -> None:
         for control, pages in self.pages.items():

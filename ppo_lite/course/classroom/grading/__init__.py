@@ -5,7 +5,7 @@
     selection    the statements that one answer needs
     batch        every exercise of every submission
     supervisor   a process for a submission, held to its `limits`
-    examiner     runs in that process; `borrowing` catches calls to the package's solution
+    examiner     runs in that process, and calls the checker
     outputs      the files: `spreadsheet` and `reports`
 
 Nothing is imported here, since every examiner would pay for it: nbformat alone takes seconds.

@@ -17,7 +17,9 @@ from .supervisor import Supervisor, process_context
 PROCESS_MEGABYTES = 400
 
 
-def grade(submissions: list[Submission], limits: Limits, jobs: int | None = None) -> list[Grade]:
+def grade(
+    submissions: list[Submission], limits: Limits, jobs: int | None = None, bar: bool = True
+) -> list[Grade]:
     """A grade for each submission, in the same order."""
     if jobs is None:
         room = psutil.virtual_memory().available / 10**6 / (PROCESS_MEGABYTES + limits.megabytes)
@@ -39,7 +41,9 @@ def grade(submissions: list[Submission], limits: Limits, jobs: int | None = None
     with process_context() as context, ThreadPoolExecutor(jobs) as pool:
         try:
             futures = [pool.submit(grade_one, *pair) for pair in zip(submissions, parsed)]
-            for future in tqdm(as_completed(futures), "Grading", len(futures), unit="file"):
+            for future in tqdm(
+                as_completed(futures), "Grading", len(futures), unit="file", disable=not bar
+            ):
                 future.result()
         finally:
             cancel.set()

@@ -16,17 +16,15 @@ from typing import Any, NoReturn
 
 from IPython.display import display
 
-from ...checker.checking import Verdict, check
+from ...checker.borrowing import ADVICE, Borrowed, disabled, off_limits
+from ...checker.checking import check
+from ...checker.verdict import Verdict
 from ...display.figures import prepare
 from ...exercises import EXERCISES
-from .borrowing import Borrowed, disabled, off_limits
 from .records import Result, Script, Status
 
 MESSAGE_CHARACTERS = 4000
-BORROWED = Result(
-    Status.BORROWED,
-    "It calls the package's own solution of this exercise. Write it without that call.",
-)
+BORROWED = Result(Status.BORROWED, ADVICE)
 
 
 class AskedForInput(BaseException):

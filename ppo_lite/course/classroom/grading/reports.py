@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
 
 from .records import Grade, Result, Status
 
@@ -37,6 +38,27 @@ def feedback(grades: list[Grade]) -> str:
     lines += ["", "Exercises passed"] if best else []
     lines += [f"  {one.passed} of {len(one.results)}  {one.submission.lesson}" for one in best]
     return printable("\n".join(lines)) + "\n"
+
+
+def progress(grades: list[Grade], lessons: Mapping[str, Collection[str]]) -> str:
+    """One student's way through `lessons`, which maps each to its exercises, and what is next."""
+    best = {one.submission.lesson: one for one in sorted(grades, key=lambda one: one.passed)}
+    lines, total, upcoming = [], 0, []
+    for lesson, names in lessons.items():
+        results = best[lesson].results if lesson in best else {}
+        passed = [n for n in names if n in results and results[n].status is Status.PASSED]
+        total += len(passed)
+        tried = [
+            n for n, r in results.items() if r.status not in (Status.PASSED, Status.NOT_WRITTEN)
+        ]
+        bar = "".join("#" if name in passed else "." for name in names)
+        mend = f"  to mend: {', '.join(tried)}" if tried else ""
+        lines.append(f"  {bar:5}  {len(passed)} of {len(names)}  {lesson}{mend}")
+        upcoming += [f"Next: {name}, in {lesson}." for name in names if name not in passed]
+    upcoming.append("You have finished the course.")
+    heading = f"{total} of {sum(map(len, lessons.values()))} exercises passed"
+    unread = [f"{one_line(s.file)}: {s.problem}" for one in grades if (s := one.submission).problem]
+    return printable("\n".join([heading, *lines, *unread, upcoming[0]]))
 
 
 def summary(grades: list[Grade]) -> str:

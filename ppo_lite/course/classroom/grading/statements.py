@@ -13,7 +13,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 
 from .records import Cell
 
-TRAINERS = {"train", "compare", "compare_trainers"}
+TRAINERS = {"train", "compare", "compare_trainers", "map_seeds"}
 TRANSPARENT_MAGICS = {"time", "capture", "prun"}
 """They run their Python in the notebook's namespace. Other magics and `!` commands are dropped."""
 

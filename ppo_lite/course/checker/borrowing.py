@@ -6,9 +6,11 @@ import sys
 from collections.abc import Iterator
 from types import FunctionType
 
-from ....training import train
-from ...clinic import Program
-from ...exercises import EXERCISES
+from ...training import train
+from ..clinic import Program
+from ..exercises import EXERCISES
+
+ADVICE = "It calls the package's own solution of this exercise. Write it without that call."
 
 
 class Borrowed(BaseException):
@@ -45,6 +47,6 @@ def disabled(functions: set[FunctionType]) -> Iterator[None]:
 
 def _trap(*_arguments: object, **_keywords: object) -> None:
     # This runs with the globals of the function that it replaces.
-    from ppo_lite.course.classroom.grading.borrowing import Borrowed
+    from ppo_lite.course.checker.borrowing import Borrowed
 
     raise Borrowed

@@ -1,0 +1,69 @@
+"""What a lesson's page is like for a student: short cells, folded answers, and the right function."""
+
+import ast
+import re
+
+import pytest
+from toys import SOURCES
+
+from ppo_lite.course.classroom.editions import student_edition, tags
+
+pytestmark = pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
+LONGEST_CELL = 32  # lines: what fits on a laptop's screen
+DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
+
+
+def code_cells(source):
+    return [cell for cell in student_edition(source).cells if cell.cell_type == "code"]
+
+
+def test_no_cell_is_a_wall_of_code_and_a_folded_one_says_what_it_holds(source):
+    for cell in code_cells(source):
+        if "drawing" in tags(cell):
+            assert cell.metadata.jupyter.source_hidden and cell.source.startswith("# "), cell.source
+        elif "exercise" not in tags(cell):
+            assert len(cell.source.splitlines()) <= LONGEST_CELL, cell.source
+
+
+def test_a_prediction_ends_its_cell_and_the_text_after_it_starts_folded(source):
+    texts = [cell.source for cell in student_edition(source).cells if cell.cell_type == "markdown"]
+    for text, following in zip(texts, texts[1:]):
+        if "**Predict.**" in text:
+            after = text.partition("**Predict.**")[2]
+            assert after.count("<summary>") >= 2 and "<summary>Hint" not in after, after
+            assert after.endswith("</details>") and "**Predict.**" not in after, after
+            assert following.startswith("<details><summary><b>What the result shows"), following
+
+
+def names_read(node):
+    return {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
+
+
+def names_bound(node):
+    if isinstance(node, DEFINITIONS):
+        return {node.name}
+    return {n.id for t in getattr(node, "targets", ()) for n in ast.walk(t) if hasattr(n, "id")}
+
+
+def test_each_cell_asks_afresh_for_the_answers_that_it_runs(source):
+    """So rerunning one cell picks up a mended answer, and its output says whose function ran."""
+    reads, from_use, exercises = {}, set(), set()  # reads: what a function reads when it is called
+    for cell in code_cells(source):
+        statements = ast.parse(cell.source).body
+        if "exercise" in tags(cell):
+            exercises |= set(re.findall(r"(?m)^def (\w+)", cell.source)[:1])
+            continue
+        asked, reached = set(), set()
+        for statement in statements:
+            bound, read = names_bound(statement), names_read(statement)
+            if "use" in read and not isinstance(statement, DEFINITIONS):
+                asked |= bound
+            elif isinstance(statement, DEFINITIONS):
+                reads[statement.name] = read
+            else:
+                reached |= read
+        while more := set().union(*(reads.get(name, ()) for name in reached)) - reached:
+            reached |= more
+        from_use |= asked
+        assert reached & from_use <= asked, cell.source
+        assert not reached & exercises, cell.source
