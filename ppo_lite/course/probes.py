@@ -1,18 +1,20 @@
 """Probe environments: tasks so small that each tests one part of a PPO, against a known answer."""
 
+import contextlib
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from ..config import Config
 from ..plumbing.run import Run
 from ..plumbing.seeding import seeded
-from .checker.exercise import Failure, Unusable
+from .checker.exercise import Unusable
 
 __all__ = ["PROBES", "ProbeReport", "run_probes"]
 
@@ -80,7 +82,7 @@ VALUE, UNSCALED, CHANCE = "value", "value / reward_scale", "P(action 1)"
 PROBES = (
     Probe(
         "one reward",
-        "One step pays 1, and terminates. reward_scale is 2, so the critic should say 2.",
+        "One step pays 1, and terminates. reward_scale is 2, and value / reward_scale should be 1.",
         (1,),
         lambda s, a, t: (s, 1, True, False),
         UNSCALED,
@@ -177,6 +179,8 @@ WIDESPREAD = (
     "Are the targets formed before the advantages are normalised?"
 )
 NARROW = "The miss is narrow, so also ask: is the optimiser made only once?"
+# The tint is translucent and the text keeps the theme's colour, so it suits light and dark pages.
+FAILED_STYLE = "background:rgba(213,94,0,.3);outline:1px solid #D55E00"
 
 
 @dataclass(frozen=True, repr=False)
@@ -197,24 +201,24 @@ class ProbeReport:
         ]
 
     def __repr__(self) -> str:
-        return f"{self._table()}\n\n{self._advice()}".strip()
+        return "\n".join([*map(self._row, PROBES), "", self._advice()]).rstrip()
 
     def _repr_html_(self) -> str:
         """The advice is folded away, so that a reader can make a diagnosis first."""
-        table, advice = html.escape(self._table()), html.escape(self._advice())
+        failed, advice = self.failed, html.escape(self._advice())
+        rows = {probe.name: html.escape(self._row(probe)) for probe in PROBES}
+        rows |= {name: f'<b style="{FAILED_STYLE}">{rows[name]}</b>' for name in failed}
+        table = "\n".join(rows.values())
         folded = f"<details><summary>What to suspect</summary><pre>{advice}</pre></details>"
         return f"<pre>{table}</pre>{folded if advice else ''}"
 
-    def _table(self) -> str:
-        failed, lines = self.failed, []
-        for probe in PROBES:
-            found = ", ".join(
-                f"{self.measured[probe.name][obs]:.2f} (wanted {low:.2f} to {high:.2f})"
-                for obs, (low, high) in probe.expected.items()
-            )
-            mark = "FAIL" if probe.name in failed else "ok"
-            lines.append(f"{mark:5}{probe.name:15}{probe.measures}: {found}")
-        return "\n".join(lines)
+    def _row(self, probe: Probe) -> str:
+        found = ", ".join(
+            f"{self.measured[probe.name][obs]:.2f} (wanted {low:.2f} to {high:.2f})"
+            for obs, (low, high) in probe.expected.items()
+        )
+        mark = ">> FAIL" if probe.name in self.failed else "ok"
+        return f"{mark:>7} {probe.name:15}{probe.measures}: {found}"
 
     def _advice(self) -> str:
         failed = [probe for probe in PROBES if probe.name in self.failed]
@@ -233,25 +237,58 @@ class ProbeReport:
         return "\n".join(lines)
 
 
+class IdleReport(ProbeReport):
+    """The report on a trainer that took no optimiser step on the first probe that it failed."""
+
+    def _advice(self) -> str:
+        return (
+            f'No optimiser step was taken on "{self.failed[0]}". Is optimizer.step() reached? '
+            "Without its autoreset steps, a batch can be smaller than minibatch_size, and a short "
+            "minibatch must be trained on too."
+        )
+
+
 def run_probes(trainer: ProbeTrainer, seed: int = 0) -> ProbeReport:
     """Train on every probe in turn, which takes a few seconds."""
-    return ProbeReport({probe.name: _measure(trainer, probe, seed) for probe in PROBES})
+    measured, steps = {}, {}
+    for probe in PROBES:
+        with _optimizer_steps() as steps[probe.name]:
+            measured[probe.name] = _measure(trainer, probe, seed)
+    report = ProbeReport(measured)
+    first = next((probe for probe in PROBES if probe.name in report.failed), None)
+    if first is None or steps[first.name]:
+        return report
+    # Weights can move without PyTorch's optimisers. But then other rewards give other weights.
+    other = replace(first, rule=lambda s, a, t: (s, -3 * a - 1, *first.rule(s, a, t)[2:]))
+    return (
+        IdleReport(measured) if _measure(trainer, other, seed) == measured[first.name] else report
+    )
 
 
-def judge_trainer(trainer: ProbeTrainer) -> Failure | None:
-    """The verdict on an exercise that asks for a whole PPO. None if it passes every probe."""
-    report = run_probes(trainer)
-    if not report.failed:
-        return None
-    name = report.failed[0]
-    caveat = "A sound PPO can fail too, unless hidden_sizes and learning_rate come from the config."
-    return Failure(f"probe: {name}", f'It fails the probe "{name}".', f"{report!r}\n{caveat}")
+@contextlib.contextmanager
+def _optimizer_steps() -> Iterator[list[None]]:
+    """A list that grows with each step of any of PyTorch's optimisers."""
+    steps: list[None] = []
+    with register_optimizer_step_post_hook(lambda *_: steps.append(None)):
+        yield steps
+
+
+def _train(trainer: ProbeTrainer, make_env: Callable[[], gym.Env], config: Config) -> Any:
+    """The trainer's result, from at least one rollout whichever way it rounds `total_steps`."""
+    rollout = config.num_envs * config.horizon
+    if config.total_steps < rollout:
+        # A loop that never runs can leave names undefined.
+        with contextlib.suppress(Exception), _optimizer_steps() as steps:
+            result = trainer(make_env, config)
+            if steps:
+                return result
+    return trainer(make_env, replace(config, total_steps=max(config.total_steps, rollout)))
 
 
 def _measure(trainer: ProbeTrainer, probe: Probe, seed: int) -> dict[float, float]:
     with seeded(seed), torch.enable_grad():
         config = replace(CONFIG, **probe.settings)
-        result = trainer(lambda: ProbeEnv(probe.starts, probe.rule), config)
+        result = _train(trainer, lambda: ProbeEnv(probe.starts, probe.rule), config)
         scale = config.reward_scale or 1.0
         if isinstance(result, Run):
             policy, scale = result.agent.policy, result.agent.reward_scale

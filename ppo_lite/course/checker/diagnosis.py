@@ -3,75 +3,55 @@
 import inspect
 import textwrap
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from torch import Tensor, nn
 
 from .errors import explain_error
-from .exercise import RESULT, Answer, Case, Exercise, Facts, Failure, Outcome, attempt
+from .exercise import RESULT, Answer, Exercise, Failure, Result, is_extreme, is_gradient
 from .matching import agree, as_double, describe, form_problem, ordinal
+from .naming import Search
+
+__all__ = ["Result", "diagnose"]
 
 BY_HAND = 24
 """The most numbers that an input may hold, if the student is to work through it."""
-
-
-class Result(NamedTuple):
-    """What the reference and the answer made of one case."""
-
-    case: Case
-    reference: Outcome
-    outcome: Outcome
-
-    @property
-    def wrong(self) -> str | None:
-        """The first fact in which the two differ. None also if the answer raised an error."""
-        if self.outcome.error is not None:
-            return None
-        return _first_wrong(self.outcome.facts, self.reference.facts)
 
 
 def diagnose(
     name: str, exercise: Exercise, answer: Answer, results: Sequence[Result]
 ) -> Failure | None:
     """What is wrong with `answer`, judged by its `results` on all cases. None if nothing is."""
-    failed = [r for r in results if r.outcome.error is not None or r.outcome.changed or r.wrong]
+    failed = sorted((r for r in results if r.failed), key=lambda r: is_extreme(r.case))
     if not failed:
         return None
     shown = failed[0]
-    if _is_gradient(shown.wrong) and not shown.outcome.changed:
+    if is_gradient(shown.wrong) and not shown.outcome.changed:
         # A value can be right by coincidence, and "the value is right" would then mislead.
-        shown = next((r for r in failed if r.wrong and not _is_gradient(r.wrong)), shown)
+        shown = next((r for r in failed if r.wrong and not is_gradient(r.wrong)), shown)
 
+    search = Search(exercise, answer, results)
     if shown.outcome.error is not None:
         mistake, advice = explain_error(shown.outcome.error, name, answer)
     else:
-        mistake, advice = _explain_result(exercise, results, shown)
+        mistake, advice = _explain_result(search, shown)
+    if mistake.endswith("not_written"):
+        return Failure(mistake, advice, "")
+    mistake, advice = search.wrong_helper() or (mistake, advice)
     errors = [r.outcome.error for r in failed if r.outcome.error is not None]
     if mistake == "wrong_value" and errors:  # an error often says more than a wrong number
         advice += f" It also fails on a later input. {explain_error(errors[0], name, answer)[1]}"
-    return Failure(mistake, advice, "" if mistake == "not_written" else _details(shown))
+    return Failure(mistake, advice, _details(shown))
 
 
-def _first_wrong(facts: Facts, expected: Facts) -> str | None:
-    return next((key for key in expected if not agree(facts.get(key), expected[key])), None)
-
-
-def _is_gradient(key: str | None) -> bool:
-    return key is not None and key.startswith("the gradient")
-
-
-def _explain_result(
-    exercise: Exercise, results: Sequence[Result], shown: Result
-) -> tuple[str, str]:
+def _explain_result(search: Search, shown: Result) -> tuple[str, str]:
     if shown.outcome.changed:
         return "changed_input", (
             f"It changes its argument {shown.outcome.changed[0]}, which the caller still needs. "
             "Operations such as += and x[i] = ... work in place: build a new one."
         )
 
-    for mistake in exercise.mistakes:
-        if all(_alike(r.outcome, attempt(exercise, mistake.answer, r.case)) for r in results):
-            return mistake.name, mistake.advice
+    if slip := search.slip():
+        return slip
 
     key = shown.wrong
     assert key is not None
@@ -82,17 +62,13 @@ def _explain_result(
         if isinstance(got, Tensor) and got.numel() > 1 and agree(as_double(got).mean(), wanted):
             return "not_averaged", "This is one term per sample. Average them over the batch."
         return "wrong_form", f"{problem[0].upper()}{problem[1:]}."
-    if key == RESULT and all(
-        agree(r.outcome.facts.get(key), r.reference.facts[key], factor=-1) for r in results
-    ):
-        return "wrong_sign", "The size is right but the sign is reversed. Which way round is asked?"
     if isinstance(got, Tensor | float) and not as_double(got).isfinite().all():
         return "not_finite", (
             f"There is a NaN or an infinity in {key}. "
             "Look for a division by 0, the log of 0, or the exp of a large number. "
             "It may be inside a PyTorch function that you call, once a probability rounds to 0."
         )
-    if _is_gradient(key):
+    if is_gradient(key):
         if not as_double(got).any():
             return "no_gradient", (
                 "The value is right, but no gradient flows back, so nothing would learn. "
@@ -100,12 +76,6 @@ def _explain_result(
             )
         return "wrong_gradient", "The value is right, but the gradient is not. What is detached?"
     return "wrong_value", _wrong_items(got, wanted, key) + _how_to_search(shown)
-
-
-def _alike(ours: Outcome, theirs: Outcome) -> bool:
-    if ours.error is not None or theirs.error is not None:
-        return type(ours.error) is type(theirs.error)
-    return _first_wrong(ours.facts, theirs.facts) is None
 
 
 def _wrong_items(got: object, wanted: object, key: str) -> str:

@@ -1,8 +1,10 @@
 """Explain an error that an answer raised: where in the student's code, and what it often means."""
 
+import inspect
 import linecache
 import re
 import traceback
+from types import FrameType
 
 from .exercise import Answer, Unusable
 from .own_code import is_own
@@ -10,6 +12,8 @@ from .own_code import is_own
 _UNBOUND = r"\(\) (takes|missing|got an unexpected keyword|got multiple values)"
 _SECOND_BACKWARD = r"backward through the graph a second time"
 _IN_PLACE = r"modified by an inplace operation"
+_MISFIT = r"size of (the )?tensor .*must match|doesn't match the broadcast shape|shape of the mask"
+_BARE_ONE_HOT = r"one_hot\(([^,()]|\([^()]*\))*\)"
 
 # Patterns in an error's text, and their advice. The first that matches is given.
 _ADVICE = {
@@ -23,10 +27,25 @@ _ADVICE = {
         "entry. For tensors there are torch.where (or multiplying by a mask), &, |, ~, "
         "torch.minimum and torch.maximum."
     ),
-    r"size of (the )?tensor .*must match|doesn't match the broadcast shape": (
-        "Two shapes do not fit: print them. Broadcasting lines shapes up from the right, so [B] "
-        "does not pair with the rows of [B, n], but [B, 1] does. A sum or a mean drops its axis "
-        "unless you pass keepdim=True, and x[..., None] adds one."
+    r"step must be greater than zero": (
+        "A tensor cannot be sliced backwards, as in x[::-1]. "
+        "Use x.flip(0), or loop over reversed(range(len(x)))."
+    ),
+    r"size of (the )?tensor (. )?\(0\)|existing size \(0\)": (
+        "One of these tensors is empty: print their shapes. "
+        "A slice such as x[:-n] is empty when n is 0, because -0 is 0."
+    ),
+    _MISFIT: (
+        "Two shapes do not fit: print them. If an axis is missing, remember that shapes line up "
+        "from the right, so [B] does not pair with the rows of [B, n], but [B, 1] does. A sum or a "
+        "mean drops its axis unless you pass keepdim=True, and x[..., None] adds one."
+    ),
+    r"AssertionError: tensor\(.*invalid": (
+        "The environment was given a tensor, and Gymnasium takes NumPy arrays. "
+        "Convert the actions with .numpy()."
+    ),
+    r"NameError: name '\w+' is not defined": (
+        "Check the spelling. If another cell defines that name, run that cell first."
     ),
     r"Expected parameter probs .*Categorical": (
         "Categorical's first argument is probs. If you have logits, say so: "
@@ -77,14 +96,24 @@ def explain_error(
 
     if isinstance(error, NotImplementedError) and not error.args:
         stub = own[-1][0].f_code.co_name if own else name
-        return "not_written", (
-            f"Replace the line `raise NotImplementedError`{'' if stub in names else f' in {stub}'} "
-            "with your code, run that cell, and then run this one again."
+        if stub in names:
+            return "not_written", (
+                "Replace the line `raise NotImplementedError` with your code, run that cell, and "
+                "then run this one again."
+            )
+        return "helper_not_written", (
+            f"It calls {stub}, which is not written yet. Replace the line `raise "
+            f"NotImplementedError` in {stub}, run that cell, and then run this one again."
         )
 
     text = _text(error)
     known = _TRAINING_ADVICE if trains else _ADVICE
     advice = next((known[pattern] for pattern in known if re.search(pattern, text, re.S)), "")
+    if re.search(_MISFIT, text) and any(re.search(_BARE_ONE_HOT, _source(f)) for f, _ in own):
+        advice = (
+            "Without num_classes, one_hot makes only as many columns as the largest index needs. "
+            "Tell it how many there are."
+        )
     if own:
         frame, number = own[-1]
         line = linecache.getline(frame.f_code.co_filename, number or 0).strip()
@@ -104,6 +133,14 @@ def explain_error(
         text += "."
     stale = trains and re.search(_SECOND_BACKWARD, text)
     return "data_carries_gradient" if stale else "exception", f"{opening}: {text} {advice}".rstrip()
+
+
+def _source(frame: FrameType) -> str:
+    """The code of the function that runs in `frame`, without comments. Empty if there is none."""
+    try:
+        return re.sub("#.*", "", inspect.getsource(frame.f_code))
+    except OSError:
+        return ""
 
 
 def _text(error: BaseException) -> str:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from ...plumbing.seeding import seeded
+from .matching import agree
 
 Answer = Callable[..., Any]
 Case = dict[str, Any]
@@ -22,9 +23,21 @@ Facts = dict[str, Any]
 RESULT = "the result"
 
 
+class Extreme(Case):
+    """A case at the edge, such as a batch of one. A slip need not show its usual face there."""
+
+
+def is_extreme(case: Case) -> bool:
+    """Whether `case` is marked so, or holds a number whose exp overflows or rounds to 0."""
+    return isinstance(case, Extreme) or any(
+        isinstance(value, Tensor) and value.is_floating_point() and bool((value.abs() > 100).any())
+        for value in case.values()
+    )
+
+
 @dataclass(frozen=True)
 class Mistake:
-    """A known wrong answer. An answer that behaves like it on every case gets its `advice`."""
+    """A known wrong answer. An answer that is wrong in just the same way gets its `advice`."""
 
     name: str
     advice: str
@@ -72,6 +85,26 @@ class Outcome:
     """Whether random numbers were drawn."""
 
 
+class Result(NamedTuple):
+    """What the reference and the answer made of one case."""
+
+    case: Case
+    reference: Outcome
+    outcome: Outcome
+
+    @property
+    def wrong(self) -> str | None:
+        """The first fact in which the two differ. None also if the answer raised an error."""
+        if self.outcome.error is not None:
+            return None
+        facts, expected = self.outcome.facts, self.reference.facts
+        return next((key for key in expected if not agree(facts.get(key), expected[key])), None)
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome.error is not None or bool(self.outcome.changed or self.wrong)
+
+
 class Unusable(TypeError):
     """Raised when an answer's result is not of the kind asked for."""
 
@@ -114,6 +147,11 @@ def gradients_of(result: object, inputs: dict[str, Tensor]) -> Facts:
         found = torch.autograd.grad(result.sum(), list(live.values()), materialize_grads=True)
         gradients.update(zip(live, found))
     return {f"the gradient with respect to {name}": grad for name, grad in gradients.items()}
+
+
+def is_gradient(key: str | None) -> bool:
+    """Whether the fact with this key is a gradient."""
+    return key is not None and key.startswith("the gradient")
 
 
 def _differs(before: object, after: Any) -> bool:

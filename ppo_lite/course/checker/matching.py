@@ -41,14 +41,14 @@ def form_problem(got: object, expected: object, subject: str = "it") -> str | No
     return None
 
 
-def agree(got: Any, expected: Any, factor: float = 1.0) -> bool:
-    """Whether `got` is `factor` times `expected`, up to float32 rounding."""
+def agree(got: Any, expected: Any) -> bool:
+    """Whether `got` is `expected`, up to float32 rounding."""
     if form_problem(got, expected):
         return False
     if isinstance(expected, tuple):
-        return all(agree(*pair, factor) for pair in zip(got, expected))
+        return all(agree(*pair) for pair in zip(got, expected))
     if isinstance(expected, Tensor | Real):
-        wanted = factor * as_double(expected)
+        wanted = as_double(expected)
         tolerance = 1e-5 if isinstance(expected, Tensor) else 1e-7
         return torch.allclose(as_double(got), wanted, 1e-4, tolerance, equal_nan=True)
     return type(got) is type(expected) and got == expected

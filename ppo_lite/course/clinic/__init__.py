@@ -1,6 +1,7 @@
 """Lesson 09's bug clinic: a healthy PPO, and six patients that each have one fault."""
 
 import inspect
+import textwrap
 
 from IPython.display import Code
 
@@ -20,5 +21,8 @@ __all__ = [
 
 
 def source(program: type[Program]) -> Code:
-    """The code of a program, to display in a notebook."""
-    return Code(inspect.getsource(program), language="python")
+    """The code of a program, to display in a notebook.
+
+    It is indented like the classes in the lesson's repairs, so that a method can be pasted there.
+    """
+    return Code(textwrap.indent(inspect.getsource(program), "    "), language="python")

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ..checker.exercise import Case
 
+RATIO_OF_LOGS = "This divides the log-probabilities. The ratio is that of the probabilities."
 UNDERFLOW = (
     "Right on paper, but a tiny probability rounds to 0 before you take its log. "
     "Get the log-probabilities straight from the logits."

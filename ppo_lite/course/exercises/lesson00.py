@@ -18,6 +18,7 @@ def _cases() -> Iterator[Case]:
     yield {"rewards": floats([1, 2, 4]), "gamma": 0.5}
     for length, gamma in ((1, 0.9), (4, 0.0), (5, 1.0), (7, 0.9), (150, 0.99)):
         yield {"rewards": numbers(length) + 1, "gamma": gamma}
+    yield {"rewards": floats([1, -2, -4]), "gamma": 0.5}
 
 
 EXERCISES = {

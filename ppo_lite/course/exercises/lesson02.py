@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ...advantages import gae, normalize_advantages, td_errors
-from ..checker.exercise import Case, Exercise, Mistake
+from ..checker.exercise import Case, Exercise, Extreme, Mistake
 from .inputs import flags, floats, numbers
 from .lesson01 import reward_to_go
 
@@ -94,8 +94,10 @@ def _critic_cases() -> Iterator[Case]:
 
 
 def _normalize_cases() -> Iterator[Case]:
-    for values in ([1, 5], [1, 2, 6], [3], [2, 2, 2, 2], [0.1, -0.3, 0.4], [0.001, 0.003]):
+    for values in ([1, 5], [1, 2, 6], [0.1, -0.3, 0.4]):
         yield {"advantages": floats(values)}
+    for values in ([3], [2, 2, 2, 2], [0.001, 0.003]):
+        yield Extreme(advantages=floats(values))
     yield {"advantages": numbers(30, scale=20) + 7}
 
 

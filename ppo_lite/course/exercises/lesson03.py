@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ...objectives import unclipped_surrogate
 from ..checker.exercise import Answer, Case, Exercise, Facts, Mistake, Unusable
-from .inputs import floats, log_probs, numbers, surrogate_cases
+from .inputs import RATIO_OF_LOGS, floats, log_probs, numbers, surrogate_cases
 
 _ZERO_OVER_ZERO = (
     "Right on paper, but tiny probabilities round to 0, which gives 0 / 0. "
@@ -137,7 +137,7 @@ EXERCISES = {
         mistakes=[
             Mistake(
                 "ratio_of_logs",
-                "This divides the logarithms. The ratio is between the probabilities.",
+                RATIO_OF_LOGS,
                 lambda new, old: new / old.detach(),
             ),
             Mistake(
@@ -177,6 +177,11 @@ EXERCISES = {
                 "log_prob_not_ratio",
                 "This is lesson 02's objective: the old policy plays no part.",
                 lambda new, old, adv: (new * adv).mean(),
+            ),
+            Mistake(
+                "ratio_of_logs",
+                RATIO_OF_LOGS,
+                lambda new, old, adv: (new / old * adv).mean(),
             ),
             Mistake(
                 "log_ratio",

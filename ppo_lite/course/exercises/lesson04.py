@@ -9,7 +9,7 @@ from torch.distributions import Categorical, kl_divergence
 
 from ...objectives import adapt_beta, kl_penalty_surrogate, unclipped_surrogate
 from ..checker.exercise import Answer, Case, Exercise, Mistake
-from .inputs import UNDERFLOW, floats, logit_batches, numbers, surrogate_cases
+from .inputs import RATIO_OF_LOGS, UNDERFLOW, floats, logit_batches, numbers, surrogate_cases
 
 
 def categorical_kl(old_logits: Tensor, logits: Tensor) -> Tensor:
@@ -226,7 +226,7 @@ EXERCISES = {
             ),
             Mistake(
                 "ratio_of_logs",
-                "This divides the log-probabilities. The ratio is that of the probabilities.",
+                RATIO_OF_LOGS,
                 _penalty_with(lambda new, old: new / old),
             ),
             Mistake(

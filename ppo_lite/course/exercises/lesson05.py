@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ...objectives import clipped_surrogate, unclipped_surrogate
 from ..checker.exercise import Answer, Case, Exercise, Mistake
-from .inputs import UNDERFLOW, floats, log_probs, logit_batches, numbers, ratio_case
+from .inputs import RATIO_OF_LOGS, UNDERFLOW, floats, log_probs, logit_batches, numbers, ratio_case
 
 
 def clip_fraction(ratio: Tensor, epsilon: float) -> Tensor:
@@ -162,7 +162,7 @@ EXERCISES = {
             ),
             Mistake(
                 "ratio_of_logs",
-                "This divides the log-probabilities. The ratio is that of the probabilities.",
+                RATIO_OF_LOGS,
                 lambda new, old, adv, eps: torch.minimum(
                     new / old * adv, (new / old).clamp(1 - eps, 1 + eps) * adv
                 ).mean(),

@@ -6,13 +6,16 @@ from dataclasses import replace
 
 import gymnasium as gym
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+import ppo_lite as ppo
 
 from ...config import Config
 from ...objectives import Clip
 from ...training import train
-from ..checker.exercise import Case, Exercise, Mistake, Trial
-from ..probes import judge_trainer
+from ..checker.errors import explain_error
+from ..checker.exercise import Answer, Case, Exercise, Failure, Mistake, Trial, Unusable
+from ..probes import IdleReport, run_probes
 from .inputs import flags, floats, numbers
 
 
@@ -39,6 +42,37 @@ def my_ppo(make_env: Callable[[], gym.Env], config: Config) -> tuple[Callable, C
     raw = replace(config, normalize_observations=False)
     policy = train(make_env, Clip(), raw, seed, progress_bar=False).agent.policy
     return policy.actor, policy.critic
+
+
+def _judge(trainer: Answer) -> Failure | None:
+    report = run_probes(trainer)
+    if not report.failed:
+        return _try_cartpole(trainer)
+    name = report.failed[0]
+    if isinstance(report, IdleReport):
+        return Failure(
+            "no_step", f'It takes no optimiser step on the probe "{name}".', repr(report)
+        )
+    caveat = "A sound PPO can fail too, unless hidden_sizes and learning_rate come from the config."
+    return Failure(f"probe: {name}", f'It fails the probe "{name}".', f"{report!r}\n{caveat}")
+
+
+def _try_cartpole(trainer: Answer) -> Failure | None:
+    """Do what the lesson's next cell does, for two rollouts."""
+    preset, opening = ppo.PRESETS["CartPole-v1"], "It passes the probes, but fails on CartPole."
+    config = replace(preset, total_steps=2 * preset.num_envs * preset.horizon, epochs=1)
+    try:
+        with ppo.seeded(0), torch.enable_grad(), gym.make("CartPole-v1") as env:
+            actor, critic = trainer(lambda: gym.make("CartPole-v1"), config)
+            if not (isinstance(actor, nn.Module) and isinstance(critic, nn.Module)):
+                raise Unusable("The actor and the critic must be nn.Modules, not plain functions.")
+            policy = ppo.Policy(env.observation_space, env.action_space, config, actor, critic)
+            ppo.evaluate(ppo.Agent(policy, config.reward_scale or 1.0), "CartPole-v1", episodes=1)
+    except Exception as error:
+        mistake, advice = explain_error(error, "my_ppo", trainer, trains=True)
+        sizes = "CartPole has 4 observations. A probe has 1."
+        return Failure(mistake, f"{opening} {advice}", sizes if "shape" in str(error) else "")
+    return None
 
 
 def _lagged_mean(x: Tensor, lag: int) -> Tensor:
@@ -191,5 +225,7 @@ EXERCISES: dict[str, Exercise | Trial] = {
             ),
         ],
     ),
-    "my_ppo": Trial(my_ppo, judge_trainer, "It learns the right thing on every probe."),
+    "my_ppo": Trial(
+        my_ppo, _judge, "It learns the right thing on every probe, and runs on CartPole."
+    ),
 }

@@ -1,14 +1,13 @@
 """Lesson 09: the bug clinic. Spoilers: this file names every patient's fault."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from torch import Tensor
 
 from ..checker.exercise import Answer, Case, Exercise, Failure, Mistake, Trial, Unusable
 from ..clinic import PatientA, PatientB, PatientC, PatientD, PatientE, PatientF, Program
-from ..probes import CONFIG, ProbeEnv, run_probes
+from ..clinic.examination import examine
 from .inputs import floats, numbers
 
 Pair = tuple[type[Program], type[Program]]
@@ -35,36 +34,6 @@ def _restore(patient: type[Program], part: str) -> type[Program]:
     return type(f"Repaired{patient.__name__[-1]}", (patient,), {part: getattr(Program, part)})
 
 
-def examine(program: type[Program]) -> tuple[str, str] | None:
-    """What is still wrong with a program, and the evidence. None if it is healthy."""
-    report = run_probes(program.train)
-    if report.failed:
-        return f'fails the probe "{report.failed[0]}"', repr(report)
-
-    # Action 1 pays, but so large an entropy bonus must keep the policy near uniform.
-    config = replace(
-        CONFIG,
-        normalize_observations=True,
-        normalize_advantages=False,
-        reward_scale=1.0,
-        entropy_coef=20.0,
-    )
-    run = program.train(lambda: ProbeEnv((-1, 0.2, 1), lambda s, a, t: (s, a, True, False)), config)
-    error, entropy = run.history["first_ratio_error"].max(), run.history["entropy"][-1]
-    if not error < 1e-5:
-        return "does not start its updates at ratio 1", f"The first ratio is off by {error:.2g}."
-    if not entropy > 0.6:
-        return "grows certain when it should be paid not to", (
-            f"We set entropy_coef to {config.entropy_coef:g}, which should hold the entropy at "
-            f"0.69. It ends at {entropy:.2f}. The bonus is missing, or has the wrong sign."
-        )
-    if not run.history["kl"].max() > 1e-6:
-        return "measures a KL of 0 while it learns", "What does it take for the old policy?"
-    if run.agent.policy.normalizer is None or run.agent.policy.normalizer.count == 0:
-        return "never updates its normaliser", "It must still learn from every batch."
-    return None
-
-
 def _judge(patients: Pair, answer: Answer) -> Failure | None:
     try:
         repaired = answer()
@@ -85,7 +54,7 @@ def _judge(patients: Pair, answer: Answer) -> Failure | None:
     progress = ""
     for patient, program in zip(patients, repaired):
         if finding := examine(program):
-            advice = f"{progress}{program.__name__} still {finding[0]}."
+            advice = f"{progress}{program.__name__} is not healthy yet. {finding[0]}"
             return Failure(f"{patient.__name__} not repaired", advice, finding[1])
         progress = f"{program.__name__} is healthy. "
     return None
@@ -98,7 +67,7 @@ def _variance_cases() -> Iterator[Case]:
         yield {"predictions": numbers(size), "targets": numbers(size)}
 
 
-HEALTHY = "Both pass every probe, start at ratio 1, and keep their entropy."
+HEALTHY = "Both give the same numbers and gradients as the healthy program."
 EXERCISES: dict[str, Exercise | Trial] = {
     "explained_variance": Exercise(
         explained_variance,

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.distributions import Categorical, Normal, kl_divergence
 
-from ..checker.exercise import RESULT, Answer, Case, Exercise, Facts, Mistake
+from ..checker.exercise import RESULT, Answer, Case, Exercise, Extreme, Facts, Mistake
 from ..checker.matching import agree, describe
 from .inputs import floats, numbers
 
@@ -138,12 +138,12 @@ def _gradient_cases() -> Iterator[Case]:
         (floats([[1, 2, 3], [4, 5, 6]]),),
         (numbers(3, 2), numbers(3), floats(0.5), numbers(2, 1, 4)),
     ):
-        yield {"output": "the sum of the cubes of all entries", "parameters": parameters}
+        yield {"output": "the sum of the fourth powers of all entries", "parameters": parameters}
 
 
 def _observe_gradient(answer: Answer, case: Case) -> Facts:
     parameters = _leaves(case)
-    output = (_flat(parameters) ** 3).sum()
+    output = (_flat(parameters) ** 4).sum()
     result = answer(output, parameters)
     differentiable = getattr(result, "requires_grad", False)
     left_alone = all(p.grad is None for p in parameters)
@@ -228,11 +228,11 @@ def _solver_cases() -> Iterator[Case]:
         yield {"product": _positive_definite(size), "g": g, "iterations": iterations}
     # Solved exactly by the first iteration, so that a second would divide 0 by 0.
     singular = _Matrix(floats([[1, -1], [-1, 1]]))
-    yield {"product": singular, "g": floats([2, -2]), "iterations": 3}
-    yield {"product": small, "g": floats([0, 0]), "iterations": 2}
+    yield Extreme(product=singular, g=floats([2, -2]), iterations=3)
+    yield Extreme(product=small, g=floats([0, 0]), iterations=2)
     # The first iteration leaves a residual just small enough to stop, which a second would blow up.
     nearly_singular = _Matrix(floats([[1, 0], [0, 0.001]]))
-    yield {"product": nearly_singular, "g": floats([1, 4e-6]), "iterations": 2}
+    yield Extreme(product=nearly_singular, g=floats([1, 4e-6]), iterations=2)
 
 
 def _search_cases() -> Iterator[Case]:
@@ -247,7 +247,7 @@ def _search_cases() -> Iterator[Case]:
         (0, 0.005, 0.01, [-1]),
     ):
         yield {"measure": _Landscape(bend, curvature), "step": floats(step), "delta": delta}
-    yield {"measure": _Landscape(0, 0.005, nan_beyond=0.7), "step": floats([1, 2]), "delta": 0.01}
+    yield Extreme(measure=_Landscape(0, 0.005, nan_beyond=0.7), step=floats([1, 2]), delta=0.01)
 
 
 def _slip(function: Answer, slip: str) -> Answer:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ..checker.exercise import Answer, Case, Exercise, Mistake
+from ..checker.exercise import Answer, Case, Exercise, Extreme, Mistake
 from .inputs import UNDERFLOW, floats, log_probs, numbers
 
 
@@ -102,7 +102,7 @@ def _optimum_cases() -> Iterator[Case]:
     yield {"ref_log_prob": floats([0.8, 0.2]).log(), "rewards": floats([0, 1]), "beta": 0.5}
     for size, beta in ((3, 1.0), (7, 3.0)):
         yield {"ref_log_prob": log_probs(size), "rewards": numbers(size), "beta": beta}
-    yield {"ref_log_prob": floats([-1, -65]), "rewards": floats([7, 8]), "beta": 1 / 64}
+    yield Extreme(ref_log_prob=floats([-1, -65]), rewards=floats([7, 8]), beta=1 / 64)
     yield {"ref_log_prob": floats([-2, -30, -110]), "rewards": floats([2, 4, 8]), "beta": 0.03}
 
 
@@ -110,7 +110,7 @@ def _group_cases() -> Iterator[Case]:
     yield {"rewards": floats([[0, 4], [7, 5]])}
     yield {"rewards": floats([[1, 2, 6]])}
     yield {"rewards": numbers(3, 5)}
-    yield {"rewards": floats([[2, 2, 2, 2], [0, 1, 0, 0]])}
+    yield Extreme(rewards=floats([[2, 2, 2, 2], [0, 1, 0, 0]]))
 
 
 # Before slicing, and after it.

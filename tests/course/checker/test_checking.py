@@ -201,7 +201,66 @@ def test_a_stub_that_is_not_the_answers_own_is_named():
         raise NotImplementedError
 
     assert "NotImplementedError` with your code" in check(NAME, unsolved).summary
-    assert "NotImplementedError` in unsolved" in check(NAME, lambda *_: unsolved()).summary
+    message = check(NAME, lambda *_: unsolved()).message
+    assert "unsolved, which is not written" in message and f"{NAME} is not written" not in message
+
+
+def by_one_hot(logits, actions):
+    chosen = torch.nn.functional.one_hot(actions.long())
+    return chosen - logits.softmax(-1)
+
+
+def by_negative_slice(x, lag):
+    x = x - x.mean()
+    return (x[:-lag] * x[lag:]).mean() / x.var(correction=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "advice"),
+    [
+        ("softmax_score", by_one_hot, "num_classes"),
+        ("autocorrelation", by_negative_slice, "x[:-n] is empty"),
+        ("discounted_return", lambda rewards, gamma: rewards[::-1], "x.flip(0)"),
+    ],
+)
+def test_an_error_with_a_cause_of_its_own_is_not_put_down_to_broadcasting(name, answer, advice):
+    summary = check(name, answer).summary
+    assert advice in summary and "keepdim" not in summary
+
+
+def test_one_hot_is_not_blamed_if_it_knows_the_number_of_classes():
+    def answer(logits, actions):
+        chosen = torch.nn.functional.one_hot(actions, logits.size(-1))
+        return chosen - logits.exp() / logits.exp().sum(-1)
+
+    summary = check("softmax_score", answer).summary
+    assert "keepdim" in summary and "num_classes" not in summary
+
+
+@pytest.mark.parametrize(
+    ("answer", "solution", "mistake"),
+    [
+        (lambda x: (-x, -x.sum()), lambda x: (x, x.sum()), "wrong_sign"),
+        (lambda x: x.sum(1).sum(), lambda x: x.sum(1).mean(), "sum_not_mean"),
+        (lambda x: sum(x[:, 0]), lambda x: x[:, 0].mean(), "sum_not_mean"),
+        (lambda x: torch.mean(x, dim=1), lambda x: x.sum(1), "mean_not_sum"),
+        (lambda x: torch.nn.functional.softmax(x, dim=0), lambda x: x.softmax(1), "wrong_axis"),
+        (lambda x: torch.max(x, 2 * x), lambda x: x.minimum(2 * x), "maximum"),
+        (lambda x: x.minimum(0 * x), torch.relu, "minimum"),
+        (lambda x: x[0] / x[1], lambda x: (x[0] - x[1]).exp(), "ratio_of_logs"),
+        # Undoing the slip is not enough, or the sum is a library's.
+        (lambda x: x.sum() + 1, torch.mean, "wrong_value"),
+        (
+            lambda x: Categorical(logits=x).entropy(),
+            lambda x: Categorical(logits=x).entropy() / 3,
+            "wrong_value",
+        ),
+    ],
+)
+def test_a_common_slip_is_named_in_any_exercise_if_undoing_it_helps(
+    judge, answer, solution, mistake
+):
+    assert judge(answer, solution, X).mistake == mistake
 
 
 @pytest.mark.parametrize(

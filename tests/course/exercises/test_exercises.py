@@ -136,6 +136,12 @@ def test_nonsense_gets_a_verdict(name):
             "not_shuffled",
         ),
         ("ratio_from_frozen", "old_pi(obs)", "pi(obs)", "old_recomputed_from_live"),
+        ("categorical_kl", "logits, dim=-1)", "logits, dim=0)", "wrong_axis"),
+        ("advantages_from_q", "probs * q", "q", "wrong_value"),
+        ("ratio_from_frozen", "=pi(obs)", "=old_pi(obs)", "wrong_value"),
+        ("kl_penalty_surrogate", ".mean()", ".sum()", "sum_not_mean"),
+        ("normalize_advantages", "correction=0) + 1e-8", ")", "sample_deviation"),
+        ("clipped_surrogate", "torch.minimum", "-torch.max", "wrong_sign and maximum"),
     ],
 )
 def test_slips_in_the_lessons_solution_are_named(name, old, new, mistake):
@@ -151,6 +157,64 @@ def test_mutants_of_the_solution_fail(name):
     ]
     survivors = {what for what, verdict in results if verdict.passed}
     assert results and survivors == HARMLESS.get(name, set())
+
+
+def reversed_kl(old_logits, logits):
+    p, q = logits.softmax(-1), old_logits.softmax(-1)
+    return (p * (p / q).log()).sum(-1)
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "mistake"),
+    [
+        ("categorical_kl", reversed_kl, "direction_reversed"),
+        ("probability_ratio", lambda new, old: new / old, "ratio_of_logs"),
+        ("unclipped_surrogate", lambda new, old, adv: (new / old * adv).mean(), "ratio_of_logs"),
+        (
+            "unclipped_surrogate",
+            lambda new, old, adv: (old.exp() / new.exp() * adv).mean(),
+            "ratio_upside_down",
+        ),
+        (
+            "unclipped_surrogate",
+            lambda new, old, adv: (new / old * adv).sum(),
+            "sum_not_mean and ratio_of_logs",
+        ),
+        ("reinforce_loss", lambda log_prob, w: log_prob @ w, "wrong_sign and sum_not_mean"),
+    ],
+)
+def test_a_slip_is_named_beside_another_or_when_the_extremes_hide_it(name, answer, mistake):
+    assert check(name, answer).mistake == mistake
+
+
+@pytest.mark.parametrize(
+    ("helper", "mistake"),
+    [
+        ("def flat_grad(*_): raise NotImplementedError", "helper_not_written"),
+        ("del flat_grad", "wrong_helper"),
+        (
+            "right = flat_grad; flat_grad = lambda y, x: right(y, x).detach()",
+            "wrong_helper",
+        ),
+    ],
+)
+def test_a_fault_in_an_earlier_exercise_is_put_down_to_that_one(helper, mistake):
+    name = "fisher_vector_product"
+    verdict = check(name, define(name, f"{solved()[name][0]}\n{helper}"))
+    assert verdict.mistake == mistake and "flat_grad" in verdict.summary
+
+
+NEVER_NEGATIVE = """critic_loss probability_ratio categorical_kl adapt_beta clip_fraction tie_weights
+    sync_old_policy ratio_from_frozen gaussian_kl clipped_value_loss penalised_optimum"""
+
+
+@every_exercise
+def test_some_case_has_a_negative_result_if_any_can(name):
+    def unsigned(*arguments):
+        result = EXERCISES[name].solution(*arguments)
+        return abs(result) if isinstance(result, torch.Tensor | float) else None
+
+    assert check(name, unsigned).passed == (name in NEVER_NEGATIVE.split())
 
 
 def test_an_answer_may_not_change_a_list():

@@ -4,11 +4,10 @@ import pytest
 from toys import SOURCES, run_cells
 
 import ppo_lite as ppo
-from ppo_lite.course import check, clinic
+from ppo_lite.course import check
 from ppo_lite.course.classroom.editions import solutions_edition
 from ppo_lite.course.exercises import EXERCISES
-from ppo_lite.course.exercises.lesson09 import examine
-from ppo_lite.course.probes import PROBES, ProbeReport, run_probes
+from ppo_lite.course.probes import run_probes
 
 pytestmark = pytest.mark.slow
 
@@ -65,6 +64,15 @@ def test_the_probes_find_a_fault_in_the_capstone(old, new, probe):
         ("return actor,", "return lambda obs: actor(obs).softmax(-1),", "must return logits"),
         ("return actor,", "return lambda obs: actor(obs).tolist(),", "must return a tensor"),
         ("torch.no_grad()", "torch.enable_grad()", "under torch.no_grad()"),
+        ("action.numpy()", "action", "Convert the actions with .numpy()"),
+        ("envs.single_observation_space.shape[0]", "1", "CartPole has 4 observations"),
+        ("return actor,", "return lambda obs: actor(obs),", "must be nn.Modules"),
+        ("optimizer.step()", "pass", "No optimiser step was taken"),
+        (
+            ".split(config.minibatch_size)",
+            ".split(config.minibatch_size)[: len(obs) // config.minibatch_size]",
+            "No optimiser step was taken",
+        ),
     ],
 )
 def test_a_slip_in_the_capstone_gets_advice_that_fits(old, new, advice):
@@ -72,54 +80,18 @@ def test_a_slip_in_the_capstone_gets_advice_that_fits(old, new, advice):
     assert not verdict.passed and advice in verdict.message, verdict.message
 
 
-def test_a_notebook_shows_the_table_and_folds_the_suspect():
-    right = {p.name: {obs: sum(span) / 2 for obs, span in p.expected.items()} for p in PROBES}
-    assert "<details>" not in ProbeReport(right)._repr_html_()
-    report = ProbeReport(right | {"time limit": {1: 1.83}})
-    table, folded = report._repr_html_().split("<details>")
-    assert "FAIL time limit" in table and "Suspect" not in table
-    assert "Suspect" in folded and "narrow" in folded
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for _ in range(config.total_steps // (config.num_envs * config.horizon)):",
+        "for _ in range(0, config.total_steps + 1, config.num_envs * config.horizon):",
+    ],
+)
+def test_the_capstone_may_round_its_budget_either_way(loop):
+    verdict = check_capstone("while steps < config.total_steps:", loop)
+    assert verdict.passed, verdict.message
 
 
 def test_the_probes_take_a_run():
     report = run_probes(lambda env, config: ppo.train(env, ppo.Clip(), config, seed=5), seed=5)
     assert not report.failed, report
-
-
-@pytest.mark.parametrize(
-    ("patient", "finding"),
-    [
-        ("A", "two states"),
-        ("B", "time limit"),
-        ("C", "ratio 1"),
-        ("D", "ratio 1"),
-        ("E", "restraint"),
-        ("F", "certain"),
-    ],
-)
-def test_a_patient_that_is_not_repaired_is_not_discharged(patient, finding):
-    assert finding in examine(getattr(clinic, f"Patient{patient}"))[0]
-
-
-def test_the_first_repair_can_be_checked_before_the_second():
-    def unwritten():
-        raise NotImplementedError
-
-    assert "`pass`" in check("repair_a_and_b", unwritten).message
-    repaired = EXERCISES["repair_a_and_b"].solution()[0]
-    verdict = check("repair_a_and_b", lambda: (repaired, type("Mine", (clinic.PatientB,), {})))
-    assert "RepairedA is healthy. Mine still fails" in verdict.message
-
-
-def test_half_a_repair_is_not_enough():
-    class StillOwnKL(clinic.PatientE):
-        def look(self, rows):
-            mb = super().look(rows)
-            mb.old_log_prob = rows.old_log_prob
-            return mb
-
-    class NoBonus(clinic.PatientF):
-        def actor_loss(self, mb):
-            return -ppo.Clip()(mb)
-
-    assert "KL of 0" in examine(StillOwnKL)[0] and "certain" in examine(NoBonus)[0]

@@ -1,0 +1,103 @@
+"""A repair passes if it does what the healthy program does, however it is written."""
+
+import inspect
+import re
+import textwrap
+
+import pytest
+from toys import SOURCES, run_cells
+
+from ppo_lite.course import check, clinic
+from ppo_lite.course.classroom.editions import solutions_edition
+from ppo_lite.course.clinic.examination import examine
+from ppo_lite.course.exercises import EXERCISES
+
+PARTS = "critic_loss", "advantages", "make_policy", "iterate", "look", "actor_loss"
+FAULTY = dict(zip("ABCDEF", PARTS))
+MASKED = "gamma * goes_on * next"
+UNMASKED = "gamma * ~terminated[t] * next"
+BONUS = "+ self.config.entropy_coef * mb.entropy.mean()"
+TOO_EARLY = "self.observe(batch)\n            return self.update(batch)"
+
+
+@pytest.fixture(scope="module")
+def lesson():
+    return run_cells(solutions_edition(SOURCES[9]), ["setup"])
+
+
+def pasted(lesson, letter, *edits):
+    """The repair that a student gets by pasting the listed method over the stub, and editing it."""
+    listing = clinic.source(getattr(clinic, f"Patient{letter}")).data
+    method = re.search(rf"def {FAULTY[letter]}\(.*?(?=\n *def \w+\(\s*self|\Z)", listing, re.S)[0]
+    for old, new in zip(edits[::2], edits[1::2]):
+        assert old in method
+        method = method.replace(old, new)
+    namespace = dict(lesson)
+    stub = f"def repair():\n    class Mine(Patient{letter}):\n        {method}\n    return Mine"
+    exec(stub, namespace)
+    return namespace["repair"]()
+
+
+def test_a_listing_is_the_whole_class():
+    listing = clinic.source(clinic.Program).data
+    assert textwrap.dedent(listing) == inspect.getsource(clinic.Program)
+
+
+@pytest.mark.parametrize(
+    ("letter", "edits"),
+    [
+        ("A", (".unsqueeze(-1)", "")),
+        ("A", ("mb.returns", "mb.returns[:, None]")),
+        ("B", (MASKED, UNMASKED)),
+        ("C", (".train()", "")),
+        ("C", ("0.1", "0.0")),
+        ("C", (".insert(2, nn.Dropout(0.1))", "")),
+        ("C", ("def actor", "torch.rand(3)\n            def actor", ".train()", ".eval()")),
+        ("D", (TOO_EARLY, "log = self.update(batch); self.observe(batch); return log")),
+        ("E", ("self.policy(rows.obs)", "rows.old_params")),
+        ("F", ("loss +", "loss -")),
+        ("F", (BONUS, "- self.config.entropy_coef * mb.entropy.sum() / len(mb.obs)")),
+    ],
+)
+def test_a_right_repair_of_a_pasted_method_passes(lesson, letter, edits):
+    assert examine(pasted(lesson, letter, *edits)) is None
+
+
+@pytest.mark.parametrize(
+    ("letter", "edits", "finding"),
+    [
+        ("A", (), "critic's gradients"),
+        ("A", (".unsqueeze(-1)", "", ".mean()", ".sum()"), "critic's gradients"),
+        ("A", (".unsqueeze(-1)", "", ".square()", ".abs()"), "critic's gradients"),
+        ("A", (".unsqueeze(-1)", "", "0.5 * ", ""), "2 times what they should be"),
+        ("B", (), "value targets"),
+        ("B", (MASKED, UNMASKED, "gamma * lam", "gamma * 0.95"), "value targets"),
+        ("B", (MASKED, UNMASKED, "| truncated[t]", ""), "value targets"),
+        ("B", (MASKED, "gamma * (goes_on | truncated[t]) * next"), "value targets"),
+        ("C", (), "ratio 1"),
+        ("C", (".train()", "", "0.01", "1.0"), "initial weights"),
+        ("C", (".train()", "", "*self.config.hidden_sizes", "64, 64"), "hidden_sizes"),
+        ("D", (), "ratio 1"),
+        ("D", ("self.observe(batch)", "pass"), "normaliser"),
+        ("E", (), "KL of 0"),
+        ("E", ("return mb", "mb.old_log_prob = rows.old_log_prob; return mb"), "KL of 0"),
+        ("E", ("return mb", "mb.old_params = rows.old_params; return mb"), "actor's gradients"),
+        ("F", (), "look at the entropy's term"),
+        ("F", ("loss +", "loss -", ".mean()", ".sum()"), "look at the entropy's term"),
+        ("F", (BONUS, "- 0.01 * mb.entropy.mean()"), "stay the same when we change"),
+        ("F", (BONUS, ""), "stay the same when we change"),
+        ("F", ("loss +", "loss -", "0.2", "0.21"), "each term of that loss"),
+    ],
+)
+def test_a_fault_that_is_left_or_swapped_for_another_is_found(lesson, letter, edits, finding):
+    assert finding in " ".join(examine(pasted(lesson, letter, *edits)))
+
+
+def test_the_first_repair_can_be_checked_before_the_second():
+    def unwritten():
+        raise NotImplementedError
+
+    assert "`pass`" in check("repair_a_and_b", unwritten).message
+    repaired = EXERCISES["repair_a_and_b"].solution()[0]
+    verdict = check("repair_a_and_b", lambda: (repaired, type("Mine", (clinic.PatientB,), {})))
+    assert "RepairedA is healthy. Mine is not healthy yet" in verdict.message
