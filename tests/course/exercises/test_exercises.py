@@ -204,8 +204,9 @@ def test_a_fault_in_an_earlier_exercise_is_put_down_to_that_one(helper, mistake)
     assert verdict.mistake == mistake and "flat_grad" in verdict.summary
 
 
-NEVER_NEGATIVE = """critic_loss probability_ratio categorical_kl adapt_beta clip_fraction tie_weights
-    sync_old_policy ratio_from_frozen gaussian_kl clipped_value_loss penalised_optimum"""
+NEVER_NEGATIVE = """critic_loss probability_ratio categorical_kl adapt_beta clip_fraction
+    tie_weights sync_old_policy ratio_from_frozen gaussian_kl clipped_value_loss
+    penalised_optimum"""
 
 
 @every_exercise
