@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import torch
 from footprint import footprint
 from sides import final_return, theirs
 
@@ -95,6 +96,7 @@ def main() -> None:
     options, process = parser.parse_args(), psutil.Process()
     if hasattr(process, "cpu_affinity"):  # not on macOS. JAX has no other limit on its threads.
         process.cpu_affinity(process.cpu_affinity()[-1:])
+    torch.set_num_threads(1)  # also while SB3's policies are scored
     separate = {"separate": (compare, SEEDS // ROUNDS)}
     if "cartpole" in options.parts:
         own = (lambda *given: compare(*given, objective=own_clip, stacked=True)), SEEDS

@@ -107,7 +107,7 @@ def browsing(address):
         page = browser.new_page(viewport={"width": 1366, "height": 768})
         page.set_default_timeout(PATIENCE * 1000)
         page.goto(address)
-        page.wait_for_selector(".jp-Launcher")
+        page.wait_for_selector("#jp-main-dock-panel")
         page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
         yield page
         browser.close()

@@ -1,5 +1,6 @@
 """The classroom around the algorithm: exercise checks, figures, widgets and a toy task."""
 
+from ..plumbing.wording import counted
 from . import diagrams, plots
 from .checker.checking import check, use
 from .checker.tallying import tally
@@ -20,6 +21,7 @@ __all__ = [
     "Verdict",
     "check",
     "choice",
+    "counted",
     "diagrams",
     "drive_widgets",
     "explore",

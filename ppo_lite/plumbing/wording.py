@@ -2,5 +2,5 @@
 
 
 def counted(number: int, noun: str) -> str:
-    """Such as "1 seed" and "20,000 steps"."""
+    """A `number` of a `noun`, such as "1 seed" or "20,000 steps"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

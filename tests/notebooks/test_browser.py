@@ -1,5 +1,6 @@
 """The lessons in a real JupyterLab, on a laptop's screen."""
 
+import re
 import time
 
 import nbformat
@@ -66,6 +67,10 @@ def test_a_question_and_its_picture_share_the_screen(page, source):
     assert found["spans"] and not [span for span in found["spans"] if span[1] > found["room"]]
 
 
+def test_the_address_that_start_prints_leads_to_the_next_lesson(lab):
+    assert b"/lab/tree/00_getting_started.ipynb?token=" in (lab[0].parent / "log").read_bytes()
+
+
 def test_maths_that_does_not_typeset_is_noticed(lab, page):
     texts = ("$x^2$ and `$5`", r"$\gama$", "$x^2^3$", r"an open $\beta")
     cells = [nbformat.v4.new_markdown_cell(text) for text in texts]
@@ -102,3 +107,82 @@ def test_a_student_runs_a_lesson_answers_twice_and_moves_a_slider(page):
     handle.drag_to(page.locator(".noUi-base"))  # to the middle of its track
     expect(picture).not_to_have_attribute("src", before, timeout=PATIENCE * 1000)
     assert picture.get_attribute("src").startswith("data:image/png")
+
+
+def command(page, name):
+    page.evaluate(f"void jupyterapp.commands.execute('{name}')")
+
+
+def start_notebook(lab, page, name, *code):
+    """Close the others, and run all cells of a new one."""
+    page.evaluate("for (const each of [...jupyterapp.shell.widgets('main')]) each.dispose()")
+    cells = [nbformat.v4.new_code_cell(text) for text in code]
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), lab[0] / name)
+    page.evaluate(OPEN, [name, True])
+    command(page, "notebook:run-all-cells")
+    return page.locator(".jp-OutputArea")
+
+
+SLIDER = """
+from ppo_lite.course import explore, plots, slider
+explore(lambda x: plots.lines([0, 1], {"y": [0, x]}), "A line.", x=slider("x", range(9), start=0))
+"""
+TRAINING = """
+import ppo_lite as ppo
+run = ppo.train("CartPole-v1", config=ppo.Config(total_steps=10_000))
+print("All done")
+"""
+
+
+def test_a_notebook_that_is_saved_restarted_and_reloaded_looks_whole(lab, page):
+    outputs = start_notebook(lab, page, "reopened.ipynb", SLIDER, TRAINING)
+    outputs.get_by_text("All done").wait_for()
+    pictures, still = (
+        page.locator(".jp-OutputArea img:visible"),
+        outputs.get_by_text("still picture"),
+    )
+    behind = outputs.get_by_text("does not show your new setting").locator("visible=true")
+
+    def move_the_slider():
+        page.locator(".noUi-handle").press("ArrowRight")
+
+    def save_and_reload():
+        page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+        page.reload()
+        page.wait_for_selector("#jp-main-dock-panel")
+        page.evaluate(OPEN, ["reopened.ipynb", True])
+
+    save_and_reload()  # the kernel lives on, and so do the sliders
+    move_the_slider()
+    outputs.get_by_text("Showing x = 1").wait_for()
+    expect(pictures).to_have_count(2)
+    expect(still).to_be_hidden()
+    expect(behind).to_have_count(0)
+
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    move_the_slider()  # nobody is there to redraw
+    expect(behind).to_have_count(1)
+
+    save_and_reload()
+    error = outputs.get_by_text("Error displaying widget")
+    error.wait_for(state="attached")
+    expect(error).to_be_hidden()
+    expect(still).to_be_visible()
+    expect(still).to_contain_text("with x = 0. Run the cell")
+    expect(pictures).to_have_count(2)
+
+
+def test_the_playground_trains_keeps_its_tries_and_plays(lab, page):
+    code = "from ppo_lite.course import playground\nplayground()"
+    outputs = start_notebook(lab, page, "playground.ipynb", code)
+    outputs.get_by_text("Done.").wait_for()
+    picture = page.locator(".widget-html img").first
+    outputs.get_by_label("objective").select_option("fixed KL")
+    outputs.locator(".widget-slider", has_text="β").locator(".noUi-handle").press("ArrowRight")
+    outputs.get_by_role("button", name="Train").click()
+    both = r"clip, ε = 0.2, .*final return \d+\); fixed KL, β = 3, K = 8, rate 0.01 \("
+    for state in ("training", "final return"):
+        expect(picture).to_have_attribute("alt", re.compile(both + state), timeout=PATIENCE * 1000)
+    outputs.get_by_role("button", name="Watch it play").click()
+    outputs.get_by_text("The agent: return").wait_for()

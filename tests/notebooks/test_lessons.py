@@ -26,7 +26,10 @@ def stored(source, folder="."):
 @pytest.mark.parametrize("folder", GENERATORS)
 def test_editions_have_not_drifted_from_the_source(source, folder):
     def content(notebook):
-        return [(cell.cell_type, cell.source, cell.metadata.get("jupyter"), tags(cell)) for cell in notebook.cells]
+        return [
+            (cell.cell_type, cell.source, cell.metadata.get("jupyter"), tags(cell))
+            for cell in notebook.cells
+        ]
 
     assert content(stored(source, folder)) == content(GENERATORS[folder](source)), (
         f"If you changed the source, run: python -m ppo_lite.course.editions {source.stem[:2]}. "

@@ -1,4 +1,4 @@
-"""What a lesson's page is like for a student: short cells, folded answers, and the right function."""
+"""A lesson's page as a student meets it: short cells, folded answers, and the right function."""
 
 import ast
 import re
@@ -45,6 +45,13 @@ def names_bound(node):
     return {n.id for t in getattr(node, "targets", ()) for n in ast.walk(t) if hasattr(n, "id")}
 
 
+def only_stores(statement):
+    """Such as a dictionary of arms: it holds functions for later, and calls none of them."""
+    called = [ast.unparse(n.func) for n in ast.walk(statement) if isinstance(n, ast.Call)]
+    harmless = (re.fullmatch(r"replace|partial|(ppo\.)?[A-Z]\w*", name) for name in called)
+    return isinstance(statement, ast.Assign) and all(harmless)
+
+
 def test_each_cell_asks_afresh_for_the_answers_that_it_runs(source):
     """So rerunning one cell picks up a mended answer, and its output says whose function ran."""
     reads, from_use, exercises = {}, set(), set()  # reads: what a function reads when it is called
@@ -58,8 +65,8 @@ def test_each_cell_asks_afresh_for_the_answers_that_it_runs(source):
             bound, read = names_bound(statement), names_read(statement)
             if "use" in read and not isinstance(statement, DEFINITIONS):
                 asked |= bound
-            elif isinstance(statement, DEFINITIONS):
-                reads[statement.name] = read
+            elif isinstance(statement, DEFINITIONS) or only_stores(statement):
+                reads |= dict.fromkeys(bound, read)
             else:
                 reached |= read
         while more := set().union(*(reads.get(name, ()) for name in reached)) - reached:

@@ -61,6 +61,13 @@ class Chart:
     history: Any = None
 
 
+class _WithoutTheHalf(Program):
+    """Just as healthy: the half in front of a squared error is only a convention."""
+
+    def critic_loss(self, mb: ppo.Minibatch) -> Tensor:
+        return 2 * super().critic_loss(mb)
+
+
 def examine(program: type[Program]) -> Finding | None:
     """Where `program` first departs from the healthy one. None if it never does."""
     for config in (CONFIG, PLAIN):
@@ -70,7 +77,8 @@ def examine(program: type[Program]) -> Finding | None:
         learns = any(what == ACTOR and value.any() for (what, _), value in chart.readings.items())
         if learns and abs(chart.history["kl"]).max() < 1e-6:
             return f"It measures a KL of 0 while it learns. {QUESTIONS[KL]}", ""
-        if difference := _difference(chart, _record(Program, config)):
+        difference = _difference(chart, _record(Program, config))
+        if difference and _difference(chart, _record(_WithoutTheHalf, config)):
             what, evidence = difference
             bonus = _about_the_bonus(program, config, chart) if what == ACTOR else None
             return f"{what} differ from the healthy program's. {bonus or QUESTIONS[what]}", evidence

@@ -13,11 +13,14 @@ STILL = "ppo-lite-still"
 # A saved notebook refers to its widgets by a number that only their kernel knows. Without that
 # kernel JupyterLab prints an error, and not the picture that is stored with the widget. These rules
 # spot a widget that did not come to life, and reveal a copy of the picture in the caption below it.
-_DEAD = f'.jp-OutputArea-child:has([data-mime-type="{WIDGET_MIME}"]):not(:has(.ppo-lite-live))'
+_DEAD = ".jp-OutputArea-child:has(> .jp-OutputArea-output.lm-Panel):not(:has(.ppo-lite-live))"
 _STYLE = (
     f"<style>{_DEAD}:has(+ .jp-OutputArea-child .{STILL}) {{display: none}}"
-    f"{_DEAD} + .jp-OutputArea-child .{STILL} {{display: block !important}}</style>"
+    f"{_DEAD} + .jp-OutputArea-child .{STILL} {{display: block !important}}"
+    ".jp-OutputArea .ppo-lite-hint {display: none}</style>"
 )
+# A notebook that JupyterLab does not trust shows the stored picture, and loses those rules.
+_HINT = '<div class="ppo-lite-hint">If this picture has no controls, run the cell.</div>'
 
 
 def image_tag(png: bytes, width: int, description: str) -> str:
@@ -47,7 +50,7 @@ class WithStill:
             f"<p><b>{html.escape(note)}</b></p></div>"
         )
         # `without_widget` relies on the order of these parts.
-        text = f"{_STYLE}{still}\n{caption(self.description, width)}"
+        text = f"{_STYLE}{still}{_HINT}\n{caption(self.description, width)}"
         self.outputs[1].show({"text/html": text, "text/plain": self.description})
 
 

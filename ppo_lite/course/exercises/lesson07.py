@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import gymnasium as gym
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 import ppo_lite as ppo
 
@@ -14,7 +14,7 @@ from ...config import Config
 from ...objectives import Clip
 from ...training import train
 from ..checker.errors import explain_error
-from ..checker.exercise import Answer, Case, Exercise, Failure, Mistake, Trial, Unusable
+from ..checker.exercise import Answer, Case, Exercise, Failure, Mistake, Trial
 from ..probes import IdleReport, run_probes
 from .inputs import flags, floats, numbers
 
@@ -64,9 +64,8 @@ def _try_cartpole(trainer: Answer) -> Failure | None:
     try:
         with ppo.seeded(0), torch.enable_grad(), gym.make("CartPole-v1") as env:
             actor, critic = trainer(lambda: gym.make("CartPole-v1"), config)
-            if not (isinstance(actor, nn.Module) and isinstance(critic, nn.Module)):
-                raise Unusable("The actor and the critic must be nn.Modules, not plain functions.")
-            policy = ppo.Policy(env.observation_space, env.action_space, config, actor, critic)
+            spaces = env.observation_space, env.action_space
+            policy = ppo.Policy(*spaces, config, lambda *_: actor, lambda *_: critic)
             ppo.evaluate(ppo.Agent(policy, config.reward_scale or 1.0), "CartPole-v1", episodes=1)
     except Exception as error:
         mistake, advice = explain_error(error, "my_ppo", trainer, trains=True)

@@ -56,6 +56,26 @@ def test_a_slip_that_would_leak_is_refused(source, old, new):
         editions.student_edition(source)
 
 
+def test_choices_results_and_drawing_code_are_folded(source):
+    more = (
+        "\n# %% [markdown]\n# **Predict.** Which?\n#\n# ? a < b :: No, $x$.\n# ? b :: Yes.\n\n"
+        '# %% tags=["drawing"]\n# Draws.\npass\n\n# %% [markdown]'
+        "\n# ::: result\n# It is b.\n# :::\n"
+    )
+    source.write_text(LESSON + more, encoding="utf-8")
+    question, drawing, result = editions.student_edition(source).cells[-3:]
+    assert question.source == (
+        "**Predict.** Which?\n\n<details><summary>A. a &lt; b</summary>\n\nNo, $x$.\n\n</details>\n"
+        "<details><summary>B. b</summary>\n\nYes.\n\n</details>"
+    )
+    assert drawing.metadata.jupyter.source_hidden
+    assert result.source.endswith("</summary>\n\nIt is b.\n\n</details>")
+    for slip in (more.replace("b :: Yes", "b: Yes"), more.replace("# :::\n", "")):
+        source.write_text(LESSON + slip, encoding="utf-8")
+        with pytest.raises(ValueError, match="A prediction needs"):
+            editions.student_edition(source)
+
+
 def test_the_command_builds_both_editions_and_never_overwrites_work(source, monkeypatch):
     monkeypatch.chdir(source.parents[2])
     main([])

@@ -46,6 +46,30 @@ def test_a_widget_is_also_a_picture_and_is_driven_to_every_extreme(shown):
     assert 'alt="A &quot;line&quot;"' in widgets._explorers['A "line"'].picture.value
 
 
+def test_a_widget_states_its_settings_and_says_when_it_is_drawing_or_was_interrupted(shown):
+    statuses = []
+
+    def draw(x):
+        statuses.extend(each.status.value for each in widgets._explorers.values())
+        if x == 3:
+            raise KeyboardInterrupt
+        return plots.lines([0, 1], {"line": [0, x]})
+
+    control = slider("x <b>", [1, 2, 3], start=1)
+    explore(draw, "line", x=control)
+    explorer = widgets._explorers["line"]
+    control.value = 2
+    assert "Showing x &lt;b&gt; = 2" in explorer.picture.value and "Drawing" in statuses[-1]
+    assert explorer.status.layout.display == "none"
+    control.value = 3
+    assert "= 2" in explorer.picture.value and "Interrupted" in explorer.status.value
+
+    for bundle in shown:
+        stills.without_widget(bundle)
+    assert stills.WIDGET_MIME not in shown[0] and "<img" not in shown[1]["text/html"]
+    assert "still picture, with x &lt;b&gt; = 1. Run the cell" in shown[1]["text/html"]
+
+
 def test_a_widget_that_breaks_says_so_and_fails_its_drive(shown):
     control = slider("x", [0, 1], start=1)
     explore(lambda x: plots.lines([0], {"y": [1 / x]}), "broken", x=control)

@@ -48,6 +48,7 @@ def test_a_listing_is_the_whole_class():
     [
         ("A", (".unsqueeze(-1)", "")),
         ("A", ("mb.returns", "mb.returns[:, None]")),
+        ("A", (".unsqueeze(-1)", "", "0.5 * ", "")),
         ("B", (MASKED, UNMASKED)),
         ("C", (".train()", "")),
         ("C", ("0.1", "0.0")),
@@ -69,7 +70,7 @@ def test_a_right_repair_of_a_pasted_method_passes(lesson, letter, edits):
         ("A", (), "critic's gradients"),
         ("A", (".unsqueeze(-1)", "", ".mean()", ".sum()"), "critic's gradients"),
         ("A", (".unsqueeze(-1)", "", ".square()", ".abs()"), "critic's gradients"),
-        ("A", (".unsqueeze(-1)", "", "0.5 * ", ""), "2 times what they should be"),
+        ("A", (".unsqueeze(-1)", "", "0.5 * ", "5 * "), "10 times what they should be"),
         ("B", (), "value targets"),
         ("B", (MASKED, UNMASKED, "gamma * lam", "gamma * 0.95"), "value targets"),
         ("B", (MASKED, UNMASKED, "| truncated[t]", ""), "value targets"),

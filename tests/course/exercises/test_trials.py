@@ -66,7 +66,6 @@ def test_the_probes_find_a_fault_in_the_capstone(old, new, probe):
         ("torch.no_grad()", "torch.enable_grad()", "under torch.no_grad()"),
         ("action.numpy()", "action", "Convert the actions with .numpy()"),
         ("envs.single_observation_space.shape[0]", "1", "CartPole has 4 observations"),
-        ("return actor,", "return lambda obs: actor(obs),", "must be nn.Modules"),
         ("optimizer.step()", "pass", "No optimiser step was taken"),
         (
             ".split(config.minibatch_size)",
@@ -95,3 +94,7 @@ def test_the_capstone_may_round_its_budget_either_way(loop):
 def test_the_probes_take_a_run():
     report = run_probes(lambda env, config: ppo.train(env, ppo.Clip(), config, seed=5), seed=5)
     assert not report.failed, report
+
+
+def test_a_capstone_may_return_plain_functions():
+    assert check_capstone("return actor,", "return lambda obs: actor(obs),").passed
