@@ -21,7 +21,19 @@ import gymnasium as gym
 import torch
 
 import ppo_lite as ppo
-from ppo_lite.course import check, choice, explore, make_hill, plots, prepare, show, slider, use
+from ppo_lite.course import (
+    check,
+    choice,
+    counted,
+    explore,
+    make_hill,
+    plots,
+    prepare,
+    show,
+    slider,
+    tally,
+    use,
+)
 
 SEED = 0
 prepare(SEED)
@@ -71,7 +83,7 @@ def action_log_prob(logits, actions):
 
 
 # %% tags=["check"]
-check("action_log_prob", action_log_prob)
+check("action_log_prob")
 
 # %% [markdown]
 r"""
@@ -136,24 +148,39 @@ def softmax_score(logits, actions):
 
 
 # %% tags=["check"]
-check("softmax_score", softmax_score)
+check("softmax_score")
 
 # %% [markdown]
 r"""
-The widget takes one step from one sample: it adds $0.5 \times \text{reward} \times \text{score}$ to the logits of a policy with three actions.
-
-**Predict.** Which changes the policy more: a reward of 2 for the likely action, or for the rare one? And if the worst of the three actions still pays a positive reward, does sampling it make it less likely?
+Let us take one step from one sample. The policy has three actions, and we add $0.5 \times \text{reward} \times \text{score}$ to its logits.
 """
 
-# %% tags=["widget"]
-my_score = use("softmax_score", softmax_score)
+# %%
 names = ["likely", "middling", "rare"]
-before = torch.tensor([[0.7, 0.2, 0.1]])
+before = torch.tensor([[0.7, 0.2, 0.1]])  # their probabilities
+step_size = 0.5
 
 
 def after_one_step(action, reward):
+    """The score of `action`, and the probabilities after the step."""
     score = my_score(before.log(), torch.tensor([names.index(action)]))
-    return score[0], torch.softmax(before.log() + 0.5 * reward * score, dim=-1)[0]
+    return score[0], torch.softmax(before.log() + step_size * reward * score, dim=-1)[0]
+
+
+# %% [markdown]
+r"""
+`my_score` will be your `softmax_score`. Each cell that runs an experiment fetches your functions with `use`, so after mending one you need to rerun only its cell and the experiment's.
+
+**Predict.** Which changes the policy more: a reward of 2 for the likely action, or for the rare one?
+
+? The likely action :: No. It already has most of the probability, so its score is small. Compare the two with the menu.
+? Both change it equally :: The reward is the same, but it multiplies the score, and the two scores differ in size. Compare them with the menu.
+? The rare action :: Yes. The less likely an action was, the larger its score. Compare the two with the menu.
+"""
+
+# %% tags=["widget", "drawing"]
+# Draws the score and the step, for an action and a reward of your choice.
+my_score = use("softmax_score")
 
 
 def draw_step(action, reward):
@@ -194,7 +221,11 @@ assert after_one_step("rare", 2)[0][1] < 0 < moved["rare"][1]  # middling: logit
 
 # %% [markdown]
 r"""
-The rare action moves the policy more, which makes up for being sampled less often. (It lifts the middling action too, whose logit falls: only differences between logits count, and the likely one falls further.) And *any* positive reward makes the sampled action more likely, even if it was the worst on offer. The estimate is right only on average, where better actions push harder than worse ones and win the tug of war. That is wasteful, and lesson 02 mends it.
+::: result
+The rare action moves the policy more, which makes up for being sampled less often. (It lifts the middling action too, whose logit falls: only differences between logits count, and the likely one falls further.)
+:::
+
+Now try other rewards. *Any* positive reward makes the sampled action more likely, even if it was the worst on offer. The estimate is right only on average, where better actions push harder than worse ones and win the tug of war. That is wasteful, and lesson 02 mends it.
 
 ## 3. From one step to a whole episode
 
@@ -269,24 +300,19 @@ def reward_to_go(rewards, done, gamma):
 
 
 # %% tags=["check"]
-check("reward_to_go", reward_to_go)
+check("reward_to_go")
 
 # %% [markdown]
 r"""
 ## 4. Is it really the gradient?
 
 The goat's hill is small enough to compute $J(\theta)$ exactly (lesson 02 shows how), and so its gradient as well. That lets us put our derivation on trial. We start from logits of zero, where the goat tosses a coin in every state, and form three estimates from the same episodes: equation (2), equation (3), and equation (3) without its factor $\gamma^t$, which is easy to mistake for a duplicate of the discount inside $G_t$.
-
-We repeat the trial 16 times. In this course a line with a band summarises repeats. The line is their **interquartile mean (IQM)**: drop the best and the worst quarter, so that a freak cannot move it, and average the rest. The band is a 95% interval for the IQM, found by resampling the repeats.
-
-**Predict.** As we average over more and more episodes, which of the three approach the exact gradient? Which gets there with fewer episodes?
 """
 
 # %%
-my_score = use("softmax_score", softmax_score)
-my_reward_to_go = use("reward_to_go", reward_to_go)
+repeats = 16
+episodes_per_repeat = 4096
 
-torch.manual_seed(SEED)
 hill = make_hill()
 theta = torch.zeros(3, 2)  # a row for each state; the columns are "graze" and "move"
 exact = hill.gradient(theta)
@@ -308,35 +334,65 @@ def three_estimates(count):
     return {name: hill.gradient_estimates(episodes, scores, w) for name, w in weights.items()}
 
 
-repeats = [three_estimates(4096) for _ in range(16)]
+# %% [markdown]
+r"""
+We repeat the trial 16 times. In this course a line with a band summarises repeats. The line is their **interquartile mean (IQM)**: drop the best and the worst quarter, so that a freak cannot move it, and average the rest. The band is a 95% interval for the IQM, found by resampling the repeats.
 
-# %%
-# This cell only measures the errors and draws them. Run it; you need not read it.
-sizes = torch.tensor([4, 16, 64, 256, 1024, 4096])
+**Predict.** As we average over more and more episodes, which estimates approach the exact gradient?
+
+? All three :: More episodes remove noise, but they cannot repair wrong weights. Look for the error that stops falling.
+? Equations (2) and (3), but not the one without γᵗ :: Yes. Both have the gradient as their expectation. Look also at which of them gets there sooner.
+? Only equation (2), which uses every reward :: Equation (3) drops only the rewards from before the action. Their part averages to zero, so nothing is lost.
+"""
+
+# %% tags=["drawing"]
+# Repeats the trial, and draws how far each estimate is from the exact gradient.
+my_score = use("softmax_score")
+my_reward_to_go = use("reward_to_go")
+
+
+def dashed(panel):
+    """The same panel, with other dashes for each series."""
+
+    def draw(axes):
+        panel(axes)
+        if legend := axes.get_legend():
+            for lines in (axes.get_legend_handles_labels()[0], legend.get_lines()):
+                series = [line for line in lines if line.get_linewidth() > 1]
+                for number, line in enumerate(series):
+                    line.set_linestyle(("-", "--", "-.", ":")[number % 4])
+
+    return draw
+
+
+torch.manual_seed(SEED)
+trials = [three_estimates(episodes_per_repeat) for _ in range(repeats)]
+sizes = [4**k for k in range(1, 12) if 4**k < episodes_per_repeat] + [episodes_per_repeat]
 estimates, errors = {}, {}
-for name in repeats[0]:
-    estimates[name] = torch.stack([repeat[name] for repeat in repeats])  # [16, 4096, 3, 2]
+for name in trials[0]:
+    estimates[name] = torch.stack([trial[name] for trial in trials])  # [repeats, episodes, 3, 2]
     averages = torch.stack([estimates[name][:, :n].mean(1) for n in sizes], dim=1)
     errors[name] = (averages - exact).norm(dim=(2, 3))  # for each repeat and size
+error_panel = plots.lines(
+    torch.tensor(sizes).float(),
+    errors,
+    xlabel="episodes averaged",
+    ylabel="distance from the gradient",
+    xscale="log",
+    yscale="log",
+    title=f"Error, over {counted(repeats, 'repeat')}",
+)
 show(
-    plots.lines(
-        sizes.float(),
-        errors,
-        xlabel="episodes averaged",
-        ylabel="distance from the exact gradient",
-        xscale="log",
-        yscale="log",
-        title="Error, over 16 repeats",
-    ),
+    dashed(error_panel),
     plots.bars(
         hill.states,
         {"exact": exact[:, 1]} | {name: g.mean((0, 1))[:, 1] for name, g in estimates.items()},
         xlabel="state",
-        ylabel="gradient for the logit of “move”",
+        ylabel="gradient for “move”",
         title="The average of all episodes",
     ),
     description="Left: each estimator's error against the number of episodes. Right: its average "
-    "in each state, beside the exact gradient.",
+    "for the logit of “move” in each state, beside the exact gradient.",
     height=3.8,
 )
 
@@ -353,9 +409,13 @@ assert too_large.min() > 1.2 and too_large.argmax() == 2
 
 # %% [markdown]
 r"""
-Equations (2) and (3) are both **unbiased**: their average is the exact gradient, and the error keeps falling, by half for every four times as many episodes. Reward-to-go has less **variance**, that is, less noise, so it reaches the same error with fewer than half the episodes. Without $\gamma^t$, the error stops falling. That estimate is **biased**: no amount of data repairs it. It overweights the states that come late in an episode, such as the top.
+::: result
+Equations (2) and (3) are both unbiased: their average is the exact gradient, and the error keeps falling, by half for every four times as many episodes. Reward-to-go has less variance, so it reaches the same error with fewer than half the episodes. Without $\gamma^t$, the error stops falling. That estimate is biased: no amount of data repairs it. It overweights the states that come late in an episode, such as the top.
+:::
 
-> **Where practice leaves the theory.** Nearly every implementation, PPO included, drops the factor $\gamma^t$ all the same. With $\gamma = 0.99$ it would give step 400 a weight of 0.02, and we do want the agent to learn what to do at step 400. Whenever we train a network from here on, we drop it too, and weight all steps equally. Whenever we test a formula on the hill, we keep it.
+Keep the two kinds of error apart. **Variance** is noise, and it shrinks as we average more episodes. **Bias** is the error that is left when the noise has gone, and an estimate without any is **unbiased**.
+
+> **Where practice leaves the theory.** Nearly every implementation, PPO included, drops the factor $\gamma^t$. With $\gamma = 0.99$ it would give step 400 a weight of 0.02, and we do want the agent to learn what to do at step 400. Whenever we train a network from here on, we drop it too, and weight all steps equally. Whenever we test a formula on the hill, we keep it.
 
 **Question 1.** At the foot of the hill, the exact gradient for "move" is negative: it tells the goat to stay and graze. Yet lesson 00 found that climbing pays. Is the gradient wrong?
 
@@ -398,26 +458,22 @@ def reinforce_loss(log_prob, weights):
 
 
 # %% tags=["check"]
-check("reinforce_loss", reinforce_loss)
+check("reinforce_loss")
 
 # %% [markdown]
 r"""
 ## 6. REINFORCE on CartPole
 
-Here is the whole algorithm, built from your functions. A **vector environment** steps several copies of CartPole at once, and restarts each by itself when its episode ends. We keep the first episode of each copy, and `alive` marks its steps. To save time, this lesson ends episodes at 200 steps, so 200 is a perfect return. With no way yet to guess what would have followed, we treat that time limit as an end. Lesson 02 repairs this.
-
-A few helpers come from the package. `ppo.seeded` makes the run repeatable. `ppo.Policy` holds the network, as `policy.actor`: calling it maps observations `[B, 4]` to logits `[B, 2]`. A `ppo.Config` sets its hidden layers, and here turns off the rescaling of observations that lesson 08 explains. `ppo.Agent` wraps the policy for use after training, and `ppo.Run` bundles that with the history.
+Here is the whole algorithm, built from your functions. First we need to play episodes. A **vector environment** steps several CartPole environments at once, and restarts each by itself when its episode ends. We keep the first episode of each, and `alive` marks its steps. To save time, this lesson ends episodes at 200 steps, so 200 is a perfect return. With no way yet to guess what would have followed, we treat that time limit as an end. Lesson 02 repairs this.
 """
 
 # %%
-my_log_prob = use("action_log_prob", action_log_prob)
-my_reward_to_go = use("reward_to_go", reward_to_go)
-my_loss = use("reinforce_loss", reinforce_loss)
+time_limit = 200
 
 
 @torch.no_grad()
 def play(envs, policy):
-    """One episode in each copy. Returns obs [T, N, 4], and actions, rewards, done, alive [T, N]."""
+    """One episode per environment. Returns obs [T, N, 4]; actions, rewards, done, alive [T, N]."""
     obs, _ = envs.reset()
     alive = torch.ones(envs.num_envs, dtype=torch.bool)
     steps = []
@@ -431,8 +487,17 @@ def play(envs, policy):
     return [torch.stack(column) for column in zip(*steps)]
 
 
+# %% [markdown]
+r"""
+The training loop repeats three things: act, assign credit, and take one step.
+
+A few helpers come from the package. `ppo.seeded` makes the run repeatable. `ppo.Policy` holds the network, as `policy.actor`: calling it maps observations `[B, 4]` to logits `[B, 2]`. A `ppo.Config` sets its hidden layers, and here turns off the rescaling of observations that lesson 08 explains. `ppo.Agent` wraps the policy for use after training, and `ppo.Run` bundles that with the history.
+"""
+
+
+# %%
 def reinforce(seed, learning_rate, updates=35, episodes=32, gamma=0.99):
-    envs = gym.make_vec("CartPole-v1", episodes, max_episode_steps=200)
+    envs = gym.make_vec("CartPole-v1", episodes, max_episode_steps=time_limit)
     envs.reset(seed=seed)
     spaces = envs.single_observation_space, envs.single_action_space
     history = []
@@ -453,61 +518,90 @@ def reinforce(seed, learning_rate, updates=35, episodes=32, gamma=0.99):
 
 # %% [markdown]
 r"""
-`ppo.compare_trainers` runs such a *trainer* with eight seeds for each of three learning rates, on all your cores. Each final policy plays 20 fresh episodes. Their mean is the run's **final return**, kept in `result.scores`. It takes about half a minute. First we look at the middle rate alone.
+`ppo.compare_trainers` runs such a *trainer* with eight seeds for each of three learning rates, on all your cores. Each final policy plays 20 fresh episodes. Their mean is the run's **final return**, kept in `result.scores`.
+"""
+
+# %%
+rates = (0.0003, 0.02, 1)
+seeds = 8
+
+
+def short_cartpole():
+    return gym.make("CartPole-v1", max_episode_steps=time_limit)
+
+
+# %% tags=["drawing"]
+# Defines draw_loss, which draws the return and the loss at the middle rate.
+def over_updates(result, key, names, **settings):
+    series = {name: [run.history[key] for run in result.runs[name]] for name in names}
+    updates = range(1, len(series[names[0]][0]) + 1)
+    return plots.lines(updates, series, among=result.runs, xlabel="update", ylabel=key, **settings)
+
+
+def draw_loss(result):
+    middle = list(result.runs)[len(result.runs) // 2]
+    title = f"{middle.capitalize()}, {counted(len(result.seeds), 'seed')}"
+    show(
+        over_updates(result, "return", [middle], title=title),
+        over_updates(result, "loss", [middle]),
+        description=f"The return and the loss at each update, for {middle}.",
+        height=3,
+    )
+
+
+# %% [markdown]
+r"""
+Training takes about half a minute. First we look at the middle rate alone.
 
 **Predict.** As the return goes up, what does the loss do?
+
+? It rises :: Yes. Longer episodes give larger weights, and the loss grows with them.
+? It falls :: That is what supervised learning teaches us to expect. But here the data changes with the policy, and so do the weights.
+? It stays level :: No. The loss is made of the rewards-to-go, and they grow as the episodes get longer.
 """
 
 # %% tags=["varies"]
-rates = {"rate 0.0003": 0.0003, "rate 0.02": 0.02, "rate 1": 1.0}
-result = ppo.compare_trainers(
-    lambda: gym.make("CartPole-v1", max_episode_steps=200),
-    {name: partial(reinforce, learning_rate=rate) for name, rate in rates.items()},
-    seeds=8,
-    seed=SEED,
-)
-returns, losses = (
-    {name: [run.history[key] for run in runs] for name, runs in result.runs.items()}
-    for key in ("return", "loss")
-)
-show(
-    plots.lines(
-        range(35),
-        {"rate 0.02": returns["rate 0.02"]},
-        among=rates,
-        xlabel="update",
-        ylabel="return",
-    ),
-    plots.lines(
-        range(35), {"rate 0.02": losses["rate 0.02"]}, among=rates, xlabel="update", ylabel="loss"
-    ),
-    description="The return and the loss over 35 updates, at the middle learning rate.",
-)
+my_log_prob = use("action_log_prob")
+my_reward_to_go = use("reward_to_go")
+my_loss = use("reinforce_loss")
+trainers = {f"rate {rate:g}": partial(reinforce, learning_rate=rate) for rate in sorted(rates)}
+result = ppo.compare_trainers(short_cartpole, trainers, seeds=seeds, seed=SEED)
+draw_loss(result)
 
 # %% tags=["claim"]
 # Claim: REINFORCE learns, and its loss rises as it does.
 assert result.summary()["rate 0.02"].iqm > 140
-assert ppo.iqm(losses["rate 0.02"]).iqm[-1] > 1.5 * ppo.iqm(losses["rate 0.02"]).iqm[0]
+losses = ppo.iqm([run.history["loss"] for run in result.runs["rate 0.02"]]).iqm
+assert losses[-1] > 1.5 * losses[0]
 
 # %% [markdown]
 r"""
-It learns. And the loss goes *up*.
+::: result
+It learns. And the loss goes *up*, because better policies have longer episodes, and so larger weights.
+:::
 
-> **Misconception: "the loss should fall".** In supervised learning the data is fixed, and the loss measures performance on it. Neither is true here. We built this number for one purpose: at the current $\theta$, on a batch from the current policy, its gradient is the one we want. Its *value* means nothing. It rises because better policies have longer episodes, and so larger weights. Judge an agent by its return.
+What does this loss measure? In supervised learning the data is fixed, and the loss measures performance on it. Neither is true here. We built this number for one purpose: at the current $\theta$, on a batch from the current policy, its gradient is the one we want.
+
+> **Misconception: "the loss should fall".** Only its gradient means anything. Its *value* is no measure of progress. Judge an agent by its return.
 
 ## 7. How large a step?
 
 Each batch costs 32 episodes and buys one step, so it is tempting to make that step a long one.
 
-**Predict.** A rate that is much too small will crawl. What will a rate that is much too large do: learn fast but noisily, or something worse?
+**Predict.** A rate that is much too small will crawl. What will a rate that is much too large do?
+
+? Learn fast, but noisily :: That would be so if a bad step could be undone. Here it also spoils the episodes that the next step learns from.
+? Crash, and then recover :: It does crash, but a policy that has become certain no longer tries the actions that could save it.
+? Get stuck below the level of coin tosses :: Yes, in many of the runs. Below we look at why they stay there.
 """
 
-# %% tags=["varies"]
+# %% tags=["varies", "drawing"]
+# Draws the runs that you have just trained, now for every learning rate.
 show(
-    plots.lines(range(35), returns, xlabel="update", ylabel="return", title="During training"),
+    dashed(over_updates(result, "return", list(result.runs), title="During training")),
     plots.scores(result.scores, title="At the end (a dot is a seed)"),
-    description="For three learning rates: the return over 35 updates, and the final return of "
-    "each seed.",
+    description="For each learning rate: the return at each update, and the final return of each "
+    "seed.",
     height=3.8,
 )
 result
@@ -519,21 +613,31 @@ assert (result.scores["rate 1"] < 12).sum() >= 3
 
 # %% [markdown]
 r"""
-On the right, a diamond and its bar are the IQM and its interval. The small rate barely moves. The large rate does something worse than learning noisily: many of its runs **collapse** to a return of about 9, below that of coin tosses. Nine steps is how long the pole lasts if you push the same way every time. Let us look inside the worst run.
+::: result
+The small rate barely moves. The large rate does something worse than learning noisily: many of its runs **collapse** to a return of about 9, below that of coin tosses. Nine steps is how long the pole lasts if you push the same way every time.
+:::
+
+On the right, a diamond and its bar are the IQM and its interval. They can differ a little from the end of a curve, because the curve shows the episodes that were used for training, and the dots show the final policies on fresh episodes.
+
+Let us look inside the worst run of all.
 """
 
 # %% tags=["varies"]
-worst = result.runs["rate 1"][result.scores["rate 1"].argmin()]
+my_log_prob = use("action_log_prob")
+
+worst_rate = min(result.scores, key=lambda name: result.scores[name].min())
+worst = result.runs[worst_rate][result.scores[worst_rate].argmin()]
 envs = gym.make_vec("CartPole-v1", 32)
 envs.reset(seed=SEED)
 obs, actions, _, _, alive = play(envs, worst.agent.policy)
 envs.close()
 confidence = my_log_prob(worst.agent.policy(obs[alive]), actions[alive]).exp().mean()
+print(f"The worst run had {worst_rate}.")
 print(f"Mean probability of the actions that it took: {confidence:.4f}")
 
 # %% tags=["claim"]
 # Claim: the collapsed policy is certain of its actions.
-assert confidence > 0.99
+assert worst_rate == "rate 1" and confidence > 0.99
 
 # %% [markdown]
 r"""
@@ -565,6 +669,16 @@ Equation (3) is an expectation over episodes *of the policy that we are differen
 - The "loss" is a device for getting a gradient. Its value is no measure of progress.
 - Small steps waste data, and one step too long can ruin a policy for good.
 
+## Your tally
+
+The next cell says which of this lesson's exercises pass.
+"""
+
+# %%
+tally("01")
+
+# %% [markdown]
+r"""
 **Next:** [02 · Baselines, critics and GAE](02_baselines_and_gae.ipynb) takes most of the noise out of the estimate.
 
 ## Further reading

@@ -20,7 +20,18 @@ from functools import partial
 import torch
 
 import ppo_lite as ppo
-from ppo_lite.course import check, diagrams, explore, make_hill, plots, prepare, show, slider, use
+from ppo_lite.course import (
+    check,
+    diagrams,
+    explore,
+    make_hill,
+    plots,
+    prepare,
+    show,
+    slider,
+    tally,
+    use,
+)
 
 SEED = 0
 prepare(SEED)
@@ -79,10 +90,10 @@ def advantages_from_q(q, probs):
 
 
 # %% tags=["check"]
-check("advantages_from_q", advantages_from_q)
+check("advantages_from_q")
 
 # %%
-my_advantages = use("advantages_from_q", advantages_from_q)
+my_advantages = use("advantages_from_q")
 
 hill = make_hill()
 coin = torch.full((3, 2), 0.5)  # the goat that tosses a coin in every state
@@ -131,12 +142,10 @@ $$
 
 The last term does not depend on $b$, so this is a parabola in $b$. Its derivative is $-2\, \mathbb{E}\left[(G - b) \lVert \psi \rVert^2\right]$, which is zero at the best baseline, $b^* = \mathbb{E}\left[G \lVert \psi \rVert^2\right] / \mathbb{E}\left[\lVert \psi \rVert^2\right]$. That is an average of the return, weighted by the size of the score. Ignore the weighting and you get the plain average, $b = V(s)$, which is what everybody uses.
 
-On the hill we can compute the parabola exactly, with no sampling. The widget does so for the top of the hill.
-
-**Predict.** Is $b = V$ always better than no baseline at all? Move the slider until the goat nearly always grazes.
+On the hill we can compute the parabola exactly, with no sampling. This function does so for the top of the hill, where the goat grazes with probability `graze`.
 """
 
-# %% tags=["widget"]
+# %%
 TOP = 2
 
 
@@ -151,6 +160,19 @@ def gradient_statistics(graze, baselines):
     return mean, (pi * squared) @ (scores**2).sum(1) - (mean**2).sum(1), hill.values(probs)[TOP]
 
 
+# %% [markdown]
+r"""
+The slider below sets that probability. After you have predicted, move it until the goat nearly always grazes.
+
+**Predict.** Does $b = V$ always give less variance than no baseline at all?
+
+? Yes, always :: It usually does. But V ignores the weighting in the best baseline, and that matters when one action is rare. Try 0.95.
+? No, it can give more :: Right. It helps the coin-tossing goat, and hurts one that nearly always grazes. Find where that changes.
+"""
+
+
+# %% tags=["widget", "drawing"]
+# Draws the mean and the variance against the baseline, under a slider for the policy.
 def draw_baseline(graze):
     baselines = torch.linspace(-2, 22, 97)
     mean, variance, value = gradient_statistics(graze, baselines)
@@ -189,9 +211,11 @@ for graze in (0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99):
 
 # %% [markdown]
 r"""
+::: result
 The mean is a flat line, as proved. For the coin-tossing goat, $V$ sits at the bottom of the parabola and removes about 70% of the variance. But once the goat grazes nine times in ten, $V$ is *worse* than no baseline. The rare action has by far the larger score, so $b^*$ follows *its* low return, while $V$ follows the high return of the common action. "Subtracting $V$ reduces variance" is a good rule, and not a theorem.
+:::
 
-With $b = V$, the weight $G_t - V(s_t)$ has expectation $Q - V = A$, given the state and the action. Those two also fix the score, so we can replace the weight by that expectation:
+From here on we use $b = V$. Then the weight $G_t - V(s_t)$ has expectation $Q - V = A$, given the state and the action. Those two also fix the score, so we can replace the weight by that expectation:
 
 $$
 \nabla J(\theta) = \mathbb{E}\left[ \sum_t \gamma^t\, A(s_t, a_t)\, \nabla \log \pi_\theta(a_t \mid s_t) \right] , \tag{3}
@@ -234,7 +258,7 @@ def td_errors(rewards, values, next_values, terminated, gamma):
 
 
 # %% tags=["check"]
-check("td_errors", td_errors)
+check("td_errors")
 
 # %% [markdown]
 r"""
@@ -310,22 +334,18 @@ def gae(rewards, values, next_values, terminated, truncated, gamma, lam):
 
 
 # %% tags=["check"]
-check("gae", gae)
+check("gae")
 
 # %% [markdown]
 r"""
 ### Bias against variance
 
 Back on the hill, we put your `gae` into equation (3) and compare the result with the exact gradient. The critic's quality is under our control: its prediction is the true $V$ times a number between 0 (an untrained critic) and 1 (a perfect one). For a batch of episodes, the mean squared error of the gradient is the squared bias, plus the variance of one episode divided by the number of episodes.
-
-**Predict.** Where is the best $\lambda$ for a perfect critic? For an untrained one? And which way does it move as the batch grows?
 """
 
-# %% tags=["widget"]
-my_gae = use("gae", gae)
-
+# %%
 torch.manual_seed(SEED)
-ep = hill.sample(coin, 4000)  # fields [T, 4000], an episode a column
+ep = hill.sample(coin, 4000)  # fields [T, episodes], an episode a column
 exact = hill.gradient(coin.log())  # it takes logits, and log-probabilities will do
 discounts = hill.gamma ** torch.arange(len(ep.rewards))[:, None]
 scores = torch.nn.functional.one_hot(ep.actions, 2) - 0.5  # softmax_score, for a coin
@@ -333,7 +353,7 @@ lambdas = torch.linspace(0, 1, 11)
 
 
 def squared_bias_and_variance(quality):
-    """Two [11] tensors, with an entry for each lambda."""
+    """Two tensors, with an entry for each lambda."""
     critic = quality * hill.values(coin)
     never = torch.zeros_like(ep.done)  # nothing is truncated
     data = ep.rewards, critic[ep.states], critic[ep.next_states], ep.done, never, hill.gamma
@@ -345,18 +365,47 @@ def squared_bias_and_variance(quality):
     return torch.stack(bias), torch.stack(variance)
 
 
+# %% [markdown]
+r"""
+**Predict.** Which critic needs the higher $\lambda$ for the smallest error?
+
+? The untrained one :: Yes. A higher λ relies less on the critic, so less of its error gets into the gradient. Move the quality from 0 to 1.
+? The perfect one :: It is the other way round. A perfect critic causes no bias, so a higher λ only adds noise. Move the quality from 0 to 1.
+? Neither: λ = 1 is best for both :: λ = 1 has no bias, but it has the most variance, and the error counts both. Move the quality from 0 to 1.
+"""
+
+# %% tags=["widget", "drawing"]
+# Draws the gradient's error against λ, under sliders for the critic and the batch.
+my_gae = use("gae")
+
+
+def dashed(panel):
+    """The same panel, with other dashes for each series."""
+
+    def draw(axes):
+        panel(axes)
+        if legend := axes.get_legend():
+            for lines in (axes.get_legend_handles_labels()[0], legend.get_lines()):
+                series = [line for line in lines if line.get_linewidth() > 1]
+                for number, line in enumerate(series):
+                    line.set_linestyle(("-", "--", "-.", ":")[number % 4])
+
+    return draw
+
+
 def draw_tradeoff(quality, episodes):
     bias, variance = squared_bias_and_variance(quality)
     total = bias + variance / episodes
-    return plots.lines(
+    panel = plots.lines(
         lambdas,
         {"total": total, "squared bias": bias, "variance": variance / episodes},
         dots=[(lambdas[total.argmin()], total.min())],
         xlabel="λ",
         ylabel="squared error of the gradient",
         ylim=(0, None),
-        title=f"The best λ is {lambdas[total.argmin()]:.1f}",
+        title=f"The best λ is {lambdas[total.argmin()]:.3g}",
     )
+    return dashed(panel)
 
 
 explore(
@@ -376,7 +425,11 @@ assert (bias + variance / 4).argmin() < (bias + variance / 1024).argmin() >= 7
 
 # %% [markdown]
 r"""
-A perfect critic causes no bias, so $\lambda = 0$ is best. The worse the critic, the higher $\lambda$ should be. A larger batch also favours a higher $\lambda$, because averaging removes variance and does nothing for bias. Real critics are always somewhat wrong, and the PPO paper uses $\lambda = 0.95$.
+::: result
+A perfect critic causes no bias, so $\lambda = 0$ is best. The worse the critic, the higher $\lambda$ should be.
+:::
+
+Now set the quality to 0.25, and move the other slider. A larger batch favours a higher $\lambda$, because averaging removes variance and does nothing for bias. Real critics are always somewhat wrong, and the PPO paper uses $\lambda = 0.95$.
 
 ## 5. Training the critic
 
@@ -416,7 +469,7 @@ def critic_loss(predictions, old_values, advantages):
 
 
 # %% tags=["check"]
-check("critic_loss", critic_loss)
+check("critic_loss")
 
 # %% [markdown]
 r"""
@@ -446,7 +499,7 @@ def normalize_advantages(advantages):
 
 
 # %% tags=["check"]
-check("normalize_advantages", normalize_advantages)
+check("normalize_advantages")
 
 # %% [markdown]
 r"""
@@ -460,15 +513,11 @@ No. True advantages average to zero under the policy, so in a large batch a posi
 
 ## 6. Advantage actor-critic
 
-Put the pieces together and you have **A2C**, the advantage actor-critic. `ppo.collect` does what `play` did in lesson 01, for a fixed number of steps, and also records the critic's values. A vector environment restarts a finished copy by itself, and spends one step on that. Such a step is no real transition, and the rollout's mask `valid` leaves it out. Your `gae` need not care, since no earlier sum crosses the boundary before it. We multiply rewards by 0.1, so that values stay in a range that a fresh network can reach quickly.
+Put the pieces together and you have **A2C**, the advantage actor-critic. `ppo.collect` does what `play` did in lesson 01, for a fixed number of steps, and also records the critic's values. A vector environment restarts each finished environment by itself, and spends one step on that. Such a step is no real transition, and the rollout's mask `valid` leaves it out. Your `gae` need not care, since no earlier sum crosses the boundary before it. We multiply rewards by 0.1, so that values stay in a range that a fresh network can reach quickly.
 """
 
+
 # %%
-my_gae = use("gae", gae)
-my_critic_loss = use("critic_loss", critic_loss)
-my_normalize = use("normalize_advantages", normalize_advantages)
-
-
 def a2c(seed, lam, critic_steps, total_steps=30_000, gamma=0.98):
     history = []
     with ppo.seeded(seed), ppo.Envs("CartPole-v1", num_envs=32, seed=seed) as envs:
@@ -503,25 +552,47 @@ def a2c(seed, lam, critic_steps, total_steps=30_000, gamma=0.98):
 
 # %% [markdown]
 r"""
-On the hill, both $\lambda$ and the critic mattered. On CartPole we try two values of $\lambda$ and two critics: one that gets a single optimiser step per rollout, as in classic A2C, and one that gets ten. Episodes may now last the full 500 steps. This takes about half a minute.
+On the hill, both $\lambda$ and the critic mattered. On CartPole we try two values of $\lambda$ and two critics: one that gets a single optimiser step per rollout, as in classic A2C, and one that gets ten. Episodes may now last the full 500 steps.
+"""
+
+# %%
+lams = (0, 0.95)
+critic_step_counts = (1, 10)
+seeds = 8
+
+variants = {
+    f"λ={lam:g}, critic ×{steps}": {"lam": lam, "critic_steps": steps}
+    for lam in lams
+    for steps in critic_step_counts
+}
+
+
+# %% tags=["drawing"]
+# Defines draw_a2c, which draws the learning curves beside the final returns.
+def draw_a2c(result):
+    show(
+        dashed(plots.curves(result, title="During training", ylabel="episode return")),
+        plots.scores(result.scores, title="At the end (a dot is a seed)"),
+        description="Learning curves and final returns of A2C, for each lambda and each critic.",
+    )
+
+
+# %% [markdown]
+r"""
+Training takes about half a minute.
 
 **Predict.** Which matters more here: $\lambda$, or the number of the critic's steps?
+
+? The critic's steps :: They help a little at λ = 0. But a target that looks one step ahead carries little news, however well the critic fits it.
+? λ :: Yes. With λ = 0.95, even the critic that gets one step does better than either critic with λ = 0.
 """
 
 # %% tags=["varies"]
-result = ppo.compare_trainers(
-    "CartPole-v1",
-    {
-        f"λ={lam}, critic ×{steps}": partial(a2c, lam=lam, critic_steps=steps)
-        for lam in (0, 0.95)
-        for steps in (1, 10)
-    },
-    seeds=8,
-    seed=SEED,
-)
-plots.comparison(
-    result, "Learning curves and final returns of A2C, for two lambdas and two critics."
-)
+my_gae, my_critic_loss = use("gae"), use("critic_loss")
+my_normalize = use("normalize_advantages")
+trainers = {name: partial(a2c, **settings) for name, settings in variants.items()}
+result = ppo.compare_trainers("CartPole-v1", trainers, seeds=seeds, seed=SEED)
+draw_a2c(result)
 result
 
 # %% tags=["claim"]
@@ -533,9 +604,11 @@ assert high[0] > ppo.iqm(result.curves("λ=0.95, critic ×1")[1]).iqm[-1]
 
 # %% [markdown]
 r"""
-$\lambda$ matters more, and it acts twice. With $\lambda = 0$ the actor learns from the critic's opinion alone. And the critic's target looks only one step ahead, so news of a fall travels back about one step per rollout, however well we fit that target. With $\lambda = 0.95$ real rewards reach both networks. This experiment does not say which of the two effects is larger. Where the intervals of two rows overlap, eight seeds have not told them apart.
+::: result
+$\lambda$ matters more, and it acts twice. With $\lambda = 0$ the actor learns from the critic's opinion alone. And the critic's target looks only one step ahead, so news of a fall travels back about one step per rollout, however well we fit that target. With $\lambda = 0.95$ real rewards reach both networks. This experiment does not say which of the two effects is larger.
+:::
 
-The right panel plays 20 fresh episodes with each final policy. Its numbers are higher than the ends of the curves, because a curve can count only episodes that have finished, and a long episode began many updates ago.
+The right panel plays 20 fresh episodes with each final policy. Its numbers can be well above the ends of the curves. A curve counts an episode only when it ends, and a long episode began many updates ago. So the curve of a good run lags behind its policy, and stops early if no more episodes end. Where the intervals of two rows overlap, our seeds have not told them apart.
 
 Look at what is still wasteful. The critic may take ten steps on a rollout. The actor takes one, and the data is thrown away.
 
@@ -555,6 +628,16 @@ Nothing. Every TD error is 1, whatever the action, even on the step where the po
 - Every boundary cuts the sum. Only `terminated` drops the next value.
 - The critic's target is advantage plus old value. Targets and advantages carry no gradient.
 
+## Your tally
+
+The next cell says which of this lesson's exercises pass.
+"""
+
+# %%
+tally("02")
+
+# %% [markdown]
+r"""
 **Next:** [03 · Reusing a batch](03_reusing_a_batch.ipynb) lets the actor take more than one step.
 
 ## Further reading

@@ -20,7 +20,19 @@ from dataclasses import replace
 import torch
 
 import ppo_lite as ppo
-from ppo_lite.course import check, diagrams, explore, make_hill, plots, prepare, show, slider, use
+from ppo_lite.course import (
+    check,
+    counted,
+    diagrams,
+    explore,
+    make_hill,
+    plots,
+    prepare,
+    show,
+    slider,
+    tally,
+    use,
+)
 
 SEED = 0
 prepare(SEED)
@@ -62,21 +74,22 @@ def importance_estimate(outcomes, new_prob, old_prob):
 
 
 # %% tags=["check"]
-check("importance_estimate", importance_estimate)
+check("importance_estimate")
 
 # %% [markdown]
 r"""
-Exact on average is not the same as useful. In the widget the old policy takes a rare action 2% of the time. That action has $f = 3$, and the other has $f = 1$. We draw 2,000 batches of 50 actions from the old policy, and make an estimate from each.
-
-**Predict.** As the new policy comes to favour the rare action, do the estimates stay centred on the truth? Do they stay *close* to it?
+Exact on average is not the same as useful. Suppose that the old policy takes a rare action 2% of the time. That action has $f = 3$, and the other has $f = 1$. We draw 2,000 batches of 50 actions from the old policy, and make an estimate from each.
 """
 
-# %% tags=["widget"]
-my_estimate = use("importance_estimate", importance_estimate)
+# %%
+f = torch.tensor([1.0, 3.0])  # for the common action and for the rare one
+old_rare = 0.02
+batch_count, batch_size = 2000, 50
 
 torch.manual_seed(SEED)
-f, old = torch.tensor([1.0, 3.0]), torch.tensor([0.98, 0.02])
-batches = torch.multinomial(old, 2000 * 50, replacement=True).reshape(2000, 50)
+old = torch.tensor([1 - old_rare, old_rare])
+batches = torch.multinomial(old, batch_count * batch_size, replacement=True)
+batches = batches.reshape(batch_count, batch_size)
 
 
 def estimates_and_truth(rare):
@@ -84,11 +97,28 @@ def estimates_and_truth(rare):
     return torch.tensor([float(my_estimate(f[a], new[a], old[a])) for a in batches]), new @ f
 
 
+# %% [markdown]
+r"""
+**Predict.** As the new policy comes to favour the rare action, what happens to the estimates?
+
+? They stay close to the truth :: Only their average does. A batch holds about one rare action, and its weight becomes huge.
+? They are right on average, but spread widely :: Yes. Move the slider from 0.02, where the two policies agree, up to 0.8.
+? Their average falls below the truth :: Many batches do fall short. But the few with several rare actions overshoot, and make up for them.
+"""
+
+# %% tags=["widget", "drawing"]
+# Draws a histogram of the estimates, under a slider for the new policy.
+my_estimate = use("importance_estimate")
+stops = sorted({old_rare, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8})
+extremes = torch.cat([estimates_and_truth(rare)[0] for rare in (stops[0], stops[-1])])
+edges = torch.linspace(extremes.min() - 0.1, extremes.max() + 0.1, 122)  # one axis for all stops
+
+
 def draw_estimates(rare):
     estimates, truth = estimates_and_truth(rare)
     return plots.histogram(
         {"estimates": estimates},
-        bins=torch.linspace(-0.05, 12.05, 122),
+        bins=edges,
         vlines={"truth": truth},
         xlabel="estimate from one batch",
         ylabel="batches",
@@ -100,8 +130,8 @@ def draw_estimates(rare):
 
 explore(
     draw_estimates,
-    "A histogram of 2,000 importance-sampling estimates, with the true value marked.",
-    rare=slider("new prob. of rare action", [0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8], start=0.4),
+    f"A histogram of {counted(len(batches), 'importance-sampling estimate')}, with the truth marked.",
+    rare=slider("new prob. of rare action", stops, start=0.4),
 )
 
 # %% tags=["claim"]
@@ -112,7 +142,11 @@ assert 0.3 < (batches.sum(1) == 0).float().mean() < 0.43
 
 # %% [markdown]
 r"""
-The mean stays on the truth, but the spread explodes. There is a spike for each number of rare actions in a batch: 0, 1, 2 and so on. About a third of the batches have none. In the others, one or two samples with huge weights decide everything. **Old data speaks reliably only about nearby policies.** That is the first of two reasons to stay close. The second is deeper.
+::: result
+The mean stays on the truth, but the spread explodes. There is a spike for each number of rare actions in a batch: 0, 1, 2 and so on. About a third of the batches have none. In the others, one or two samples with huge weights decide everything.
+:::
+
+The ratios grow as the two policies part, so **old data speaks reliably only about nearby policies.** That is the first of two reasons to stay close. The second is deeper.
 
 ## 2. How much better is the new policy?
 
@@ -171,7 +205,7 @@ def probability_ratio(log_prob, old_log_prob):
 
 
 # %% tags=["check"]
-check("probability_ratio", probability_ratio)
+check("probability_ratio")
 
 # %% [markdown]
 r"""
@@ -198,50 +232,66 @@ def unclipped_surrogate(log_prob, old_log_prob, advantages):
 
 
 # %% tags=["check"]
-check("unclipped_surrogate", unclipped_surrogate)
+check("unclipped_surrogate")
 
 # %% [markdown]
 r"""
 ## 3. The first step
 
-Before the first optimiser step the two policies are equal, so every ratio is 1. The surrogate is then the mean advantage, and normalised advantages have mean 0.
+Before the first optimiser step the two policies are equal, so every ratio is 1. The surrogate is then the mean advantage, and normalised advantages have mean 0. Here is a batch of three samples, on which we compare the surrogate's gradient with lesson 02's policy gradient.
+"""
 
+
+# %%
+def first_step():
+    logits = torch.zeros(2, requires_grad=True)  # one state, two equally likely actions
+    actions, advantages = torch.tensor([0, 0, 1]), torch.tensor([1.0, 2.0, -3.0])
+    log_prob = logits.log_softmax(0)[actions]
+
+    surrogate = my_surrogate(log_prob, log_prob.detach(), advantages)
+    (from_ratio,) = torch.autograd.grad(surrogate, logits, retain_graph=True)
+    (from_log,) = torch.autograd.grad((log_prob * advantages).mean(), logits)
+    return surrogate, from_ratio, from_log
+
+
+# %% [markdown]
+r"""
 **Predict.** The objective is 0, and the ratio is 1 for every sample. Is the gradient 0 too?
+
+? Yes, because the ratio is a constant :: The ratio equals 1 at this point, but it is no constant. Its numerator changes with θ.
+? No, it is the policy gradient :: Right. A value of 0 says nothing about the slope. Compare the last two lines of the output.
 """
 
 # %%
-my_surrogate = use("unclipped_surrogate", unclipped_surrogate)
-
-logits = torch.zeros(2, requires_grad=True)  # one state, two equally likely actions
-actions, advantages = torch.tensor([0, 0, 1]), torch.tensor([1.0, 2.0, -3.0])
-log_prob = logits.log_softmax(0)[actions]
-
-surrogate = my_surrogate(log_prob, log_prob.detach(), advantages)
-(from_ratio,) = torch.autograd.grad(surrogate, logits, retain_graph=True)
-(from_log,) = torch.autograd.grad((log_prob * advantages).mean(), logits)
-print(f"surrogate:       {surrogate:.3f}")
+my_surrogate = use("unclipped_surrogate")
+value, from_ratio, from_log = first_step()
+print(f"surrogate:       {value:.3f}")
 print("its gradient:   ", from_ratio)
 print("policy gradient:", from_log)
 
 # %% tags=["claim"]
 # Claim: at ratio 1 the surrogate is 0, and its gradient is the policy gradient.
-assert surrogate == 0 and from_ratio.abs().min() > 0.5 and torch.allclose(from_ratio, from_log)
+assert value == 0 and from_ratio.abs().min() > 0.5 and torch.allclose(from_ratio, from_log)
 
 # %% [markdown]
 r"""
-> **Misconception: "the ratio is 1, so there is nothing to learn".** A function's value says nothing about its slope. The ratio *equals* 1, but only its denominator is constant. By the log-derivative trick,
->
-> $$\nabla \rho_t = \frac{\nabla \pi_\theta(a_t \mid s_t)}{\pi_{\text{old}}(a_t \mid s_t)} = \rho_t\, \nabla \log \pi_\theta(a_t \mid s_t) .$$
->
-> At $\rho_t = 1$, the surrogate's gradient is exactly lesson 02's estimate of the policy gradient.
+::: result
+The gradient is not 0. It is exactly lesson 02's estimate of the policy gradient.
+:::
+
+To see where these numbers come from, differentiate the ratio. Its denominator is a stored number, so the gradient acts on the numerator alone. By the log-derivative trick,
+
+$$
+\nabla \rho_t = \frac{\nabla \pi_\theta(a_t \mid s_t)}{\pi_{\text{old}}(a_t \mid s_t)} = \rho_t\, \nabla \log \pi_\theta(a_t \mid s_t) .
+$$
+
+> **Misconception: "the ratio is 1, so there is nothing to learn".** A function's value says nothing about its slope. At $\rho_t = 1$ the ratio's gradient is the score, so the surrogate's gradient is the mean of advantage times score.
 
 So the first step on the surrogate is A2C's step. What is new is that the surrogate still means something on the second.
 
 ## 4. How far can we trust it?
 
 On the hill, both sides of equation (3) can be computed exactly, with no sampling noise. We start from the coin-tossing goat and move its logits in a straight line, in the direction of the policy gradient.
-
-**Predict.** The two curves must start with the same value and the same slope. If we keep going for as long as the surrogate rises, does the true return keep rising too?
 """
 
 # %%
@@ -262,11 +312,40 @@ def along_the_line(distances):
     return torch.stack(rows).T
 
 
-far = torch.linspace(0, 12, 121)
+far = torch.linspace(0, 12, 121)  # the distances to try
+
+# %% [markdown]
+r"""
+The two curves must start with the same value and the same slope.
+
+**Predict.** If we keep going for as long as the surrogate rises, what does the true return do?
+
+? It peaks, and then falls :: Yes. The new goat stops visiting the states in which the surrogate expects its gains.
+? It rises too, only more slowly :: It rises only at first. The surrogate counts the old goat's visits, and far out the new goat's are quite different.
+? It equals the surrogate, since nothing is sampled :: There is no noise, but equation (3) is still an approximation. It uses the old policy's visits.
+"""
+
+
+# %% tags=["drawing"]
+# Draws the true improvement and the surrogate along that line.
+def dashed(panel):
+    """The same panel, with other dashes for each series."""
+
+    def draw(axes):
+        panel(axes)
+        if legend := axes.get_legend():
+            for lines in (axes.get_legend_handles_labels()[0], legend.get_lines()):
+                series = [line for line in lines if line.get_linewidth() > 1]
+                for number, line in enumerate(series):
+                    line.set_linestyle(("-", "--", "-.", ":")[number % 4])
+
+    return draw
+
+
 true, surrogate, max_kl = along_the_line(far)
 labels = {"xlabel": "distance moved by the logits", "ylabel": "improvement in J"}
 show(
-    plots.lines(far, {"true": true, "unclipped surrogate": surrogate}, **labels),
+    dashed(plots.lines(far, {"true": true, "unclipped surrogate": surrogate}, **labels)),
     description="The true improvement and the surrogate, against the distance moved.",
 )
 
@@ -277,7 +356,9 @@ assert 0 < true[-1] < 0.5 * true.max() and true[-1] < 0.5 * surrogate[-1]
 
 # %% [markdown]
 r"""
+::: result
 Near the old policy the two agree. Further out they part, at first to our benefit. But the truth peaks at a distance of about 3, and then loses more than half of its gain, while the surrogate goes on rising. The direction tells the goat to graze at the foot, which was sound advice for a coin-tosser. Followed to the end, it stops the goat from ever climbing. The surrogate does not notice. It still counts the *old* goat's visits to the top.
+:::
 
 ### A guarantee
 
@@ -317,15 +398,20 @@ C = 4 * hill.gamma * hill.advantages(coin).abs().max() / (1 - hill.gamma) ** 2
 near = torch.linspace(0, 0.02, 41)
 true_near, surrogate_near, max_kl_near = along_the_line(near)
 bound = surrogate_near - C * max_kl_near
+
+# %% tags=["drawing"]
+# Draws the bound beside the true improvement and the surrogate.
+panel = plots.lines(
+    near,
+    {"true": true_near, "unclipped surrogate": surrogate_near, "lower bound": bound},
+    hlines={"_zero": 0},
+    xticks=torch.linspace(near[0], near[-1], 5).tolist(),
+    **labels,
+)
 show(
-    plots.lines(
-        near,
-        {"true": true_near, "unclipped surrogate": surrogate_near, "lower bound": bound},
-        hlines={"_zero": 0},
-        xticks=[0, 0.005, 0.01, 0.015, 0.02],
-        **labels,
-    ),
-    description="The true improvement, the surrogate and the lower bound, up to a distance of 0.02.",
+    dashed(panel),
+    description="The true improvement, the surrogate and the lower bound, up to a distance of "
+    f"{near[-1]:.3g}.",
 )
 
 # %% tags=["claim"]
@@ -336,7 +422,7 @@ assert 1000 < C < 1100
 
 # %% [markdown]
 r"""
-This close, the surrogate's line hides the truth's. But look at the axes. $C$ is over 1,000, and the bound peaks at a distance of 0.005, where the best step was 3. It also needs exact advantages, and the *maximum* KL over all states, which no batch can tell us. The theory gives us the shape of an algorithm, "surrogate minus a penalty for moving", and not its numbers.
+This close, the surrogate's line lies on top of the truth's. But look at the axes. $C$ is over 1,000, and the bound peaks at a distance of 0.005, where the best step was 3. It also needs exact advantages, and the *maximum* KL over all states, which no batch can tell us. The theory gives us the shape of an algorithm, "surrogate minus a penalty for moving", and not its numbers.
 
 ## 5. Epochs and minibatches: $N$, $T$, $M$ and $K$
 
@@ -383,7 +469,7 @@ def minibatch_indices(batch_size, minibatch_size):
 
 
 # %% tags=["check"]
-check("minibatch_indices", minibatch_indices)
+check("minibatch_indices")
 
 # %% [markdown]
 r"""
@@ -426,21 +512,24 @@ assert config == SHORT_RUN
 # %% [markdown]
 r"""
 The experiment: train a half-decent policy with $K = 1$. Collect one more batch, a small one with $T = 8$, or about 250 samples. Then maximise the surrogate on it for 64 epochs, and stop now and then to measure the *real* return on fresh episodes.
-
-**Predict.** Sketch three curves against the number of epochs: the surrogate, the KL from the old policy, and the real return.
 """
 
-# %% tags=["varies"]
-my_surrogate = use("unclipped_surrogate", unclipped_surrogate)
-my_indices = use("minibatch_indices", minibatch_indices)
-
-checkpoints = [0, 1, 2, 4, 8, 16, 32, 64]
+# %%
+checkpoints = [0, 1, 2, 4, 8, 16, 32, 64]  # we measure after these numbers of epochs
+seeds = 12
 
 
 def unclipped(mb):
     return my_surrogate(mb.log_prob, mb.old_log_prob, mb.advantages)
 
 
+# %% [markdown]
+r"""
+`unclipped` hands your surrogate to the package. The next function is one whole experiment, for one seed.
+"""
+
+
+# %%
 def squeeze_one_batch(seed, horizon=8, minibatch_size=128):
     gentle = replace(config, epochs=1, learning_rate=0.005, gae_lambda=0.95, total_steps=25_000)
     agent = ppo.train("CartPole-v1", unclipped, gentle, seed, progress_bar=False).agent
@@ -450,13 +539,12 @@ def squeeze_one_batch(seed, horizon=8, minibatch_size=128):
 
     optimizer = torch.optim.Adam(agent.policy.actor.parameters(), lr=0.005)
     history = []
-    for epoch in range(checkpoints[-1] + 1):
+    for epoch in range(max(checkpoints) + 1):
         if epoch in checkpoints:
             now = ppo.Minibatch(agent.policy, batch)  # the whole batch, as the policy sees it now
             real = ppo.evaluate(agent, "CartPole-v1", 20, seed, deterministic=False).mean()
-            history.append(
-                {"gain": unclipped(now).item(), "kl": now.kl.mean().item(), "real": real}
-            )
+            surrogate, kl = unclipped(now).item(), now.kl.mean().item()
+            history.append({"epoch": epoch, "surrogate": surrogate, "kl": kl, "real": real})
         for rows in my_indices(len(batch), minibatch_size):
             optimizer.zero_grad()
             (-unclipped(ppo.Minibatch(agent.policy, batch[rows]))).backward()
@@ -464,45 +552,88 @@ def squeeze_one_batch(seed, horizon=8, minibatch_size=128):
     return history
 
 
-runs = ppo.map_seeds(squeeze_one_batch, seeds=12, seed=SEED)
-traces = {key: [[row[key] for row in run] for run in runs] for key in ("gain", "kl", "real")}
-axis = {"xlabel": "epochs on one batch", "xticks": range(8), "xticklabels": checkpoints}
-show(
-    plots.lines(range(8), {"unclipped": traces["gain"]}, ylabel="surrogate", **axis),
-    plots.lines(range(8), {"unclipped": traces["kl"]}, ylabel="mean KL(old ‖ new)", **axis),
-    plots.lines(range(8), {"unclipped": traces["real"]}, ylabel="real return", **axis),
-    description="The surrogate, the KL and the real return, against the number of epochs on one "
-    "batch.",
-)
+# %% tags=["drawing"]
+# Defines draw_squeeze, which draws the surrogate, the KL and the real return.
+def draw_squeeze(runs):
+    epochs = [row["epoch"] for row in runs[0]]
+    places = range(len(epochs))
+    axis = {"xlabel": "epochs on one batch", "xticks": places, "xticklabels": epochs}
+    ylabels = {"surrogate": "surrogate", "kl": "mean KL(old ‖ new)", "real": "real return"}
+    panels = []
+    for key, ylabel in ylabels.items():
+        values = [[row[key] for row in run] for run in runs]
+        panels.append(plots.lines(places, {"unclipped": values}, ylabel=ylabel, **axis))
+    show(
+        *panels,
+        description="The surrogate, the KL and the real return, against the number of epochs on "
+        f"one batch, over {counted(len(runs), 'seed')}.",
+    )
+
+
+# %% [markdown]
+r"""
+**Predict.** The optimiser will raise the surrogate. Where is a typical run's real return after 64 epochs?
+
+? Far above its start :: The surrogate would have you think so. But it speaks only for nearby policies, and the KL shows how far this one has gone.
+? A little above its start, where it levels off :: A few epochs can help. But nothing stops the policy there, and it goes on to fit the batch's noise.
+? Below its start :: Yes. Some seeds are lucky, but the typical one loses while its surrogate rises.
+"""
+
+# %% tags=["varies"]
+my_surrogate = use("unclipped_surrogate")
+my_indices = use("minibatch_indices")
+runs = ppo.map_seeds(squeeze_one_batch, seeds=seeds, seed=SEED)
+draw_squeeze(runs)
 
 # %% tags=["claim"]
 # Claim: the surrogate and the KL keep rising, while the real return ends below its start.
-gain, kl, real = (ppo.iqm(traces[key]).iqm for key in ("gain", "kl", "real"))
-assert (gain[1:] > gain[:-1]).all() and kl[-1] > 1 and kl[-1] > 10 * kl[1]
+objective, kl, real = (
+    ppo.iqm([[row[key] for row in run] for run in runs]).iqm for key in ("surrogate", "kl", "real")
+)
+assert (objective[1:] > objective[:-1]).all() and kl[-1] > 1 and kl[-1] > 10 * kl[1]
 assert real[-1] < 0.9 * real[0]
 
 # %% [markdown]
 r"""
+::: result
 The surrogate rises at every checkpoint: by its own account the optimiser is doing splendidly. Meanwhile the KL explodes, and the real return stops following the surrogate: the typical run ends below its start. The wide band shows that a long step is a gamble, which some seeds win.
+:::
 
-Equation (4) shows why the optimiser never stops. It is *linear* in each ratio. If $\hat A_t$ is positive, even by pure luck, then raising $\rho_t$ always pays, until the action has probability 1. Nothing in the objective ever says "enough".
+Would the optimiser ever stop by itself? Look at equation (4). It is *linear* in each ratio. If $\hat A_t$ is positive, even by pure luck, then raising $\rho_t$ always pays, until the action has probability 1. Nothing in the objective ever says "enough".
 
-**Predict.** In a full training run, each new batch is a chance to repair the last update's damage. Is that enough to make 16 epochs safe?
+So much for one batch. Now we train from the start, with few epochs on each batch and with many, and again with 12 seeds.
+"""
+
+# %%
+epoch_counts = (1, 16)  # K
+
+
+# %% tags=["drawing"]
+# Defines draw_epochs, which draws the KL of each update beside the final returns.
+def draw_epochs(result):
+    show(
+        plots.curves(result, "kl", yscale="log", ylabel="KL of each update"),
+        plots.scores(result.scores, title="At the end (a dot is a seed)"),
+        description="For each number of epochs: the KL(old ‖ new) of each update, and the final "
+        "return of each seed.",
+    )
+
+
+# %% [markdown]
+r"""
+In a full training run, each new batch is a chance to repair a bad update.
+
+**Predict.** Is that enough to make 16 epochs safe?
+
+? No, some runs are ruined :: Right. A policy that has become certain of a bad action collects no data that could repair it.
+? Yes, fresh data repairs the damage :: It does for some seeds. But the damaged policy collects that data itself, and may never try the better action again.
 """
 
 # %% tags=["varies"]
-result = ppo.compare(
-    "CartPole-v1",
-    {f"unclipped, K = {k}": ppo.Arm(unclipped, replace(config, epochs=k)) for k in (1, 16)},
-    seeds=12,
-    seed=SEED,
-)
-show(
-    plots.curves(result, "kl", yscale="log"),
-    plots.scores(result.scores, title="At the end (a dot is a seed)"),
-    description="For 1 and 16 epochs: the KL of each update, and the final return of each seed.",
-    height=3.6,
-)
+my_surrogate = use("unclipped_surrogate")
+arms = {f"unclipped, K = {k}": ppo.Arm(unclipped, replace(config, epochs=k)) for k in epoch_counts}
+result = ppo.compare("CartPole-v1", arms, seeds=seeds, seed=SEED)
+draw_epochs(result)
 result
 
 # %% tags=["claim"]
@@ -514,7 +645,9 @@ assert ruined["unclipped, K = 16"] >= 2 and ruined["unclipped, K = 16"] > ruined
 
 # %% [markdown]
 r"""
+::: result
 It is not. Sixteen times the computation buys a lottery ticket. CartPole is forgiving, and a lucky seed may even reach 500, so the two intervals can overlap. But look at the dots: several runs end up ruined, as in lesson 01. (If the KL of a collapsed run falls, that is no recovery: a policy that is already certain has nowhere left to move.)
+:::
 
 So we have an objective that can be reused, and that is right near the old policy. What it lacks is a reason to stay there.
 
@@ -542,6 +675,16 @@ It has the same gradient at the first step, but after that it estimates nothing,
 - True improvement is at least the surrogate minus a constant times the maximum KL. The constant is too large to use.
 - Maximised freely, the surrogate drives the policy far away, and the return often collapses.
 
+## Your tally
+
+The next cell says which of this lesson's exercises pass.
+"""
+
+# %%
+tally("03")
+
+# %% [markdown]
+r"""
 **Next:** [04 · The KL-penalty surrogate](04_kl_penalty.ipynb) turns the bound into an algorithm.
 
 ## Further reading

@@ -20,7 +20,18 @@ from dataclasses import dataclass, replace
 import torch
 
 import ppo_lite as ppo
-from ppo_lite.course import SHORT_RUN, check, explore, plots, prepare, show, slider, use
+from ppo_lite.course import (
+    SHORT_RUN,
+    check,
+    counted,
+    explore,
+    plots,
+    prepare,
+    show,
+    slider,
+    tally,
+    use,
+)
 
 SEED = 0
 prepare(SEED)
@@ -70,26 +81,41 @@ def categorical_kl(old_logits, logits):
 
 
 # %% tags=["check"]
-check("categorical_kl", categorical_kl)
+check("categorical_kl")
 
 # %% [markdown]
 r"""
 The KL is not symmetric, so it is no true distance. Let the old policy be a coin toss between two actions.
-
-**Predict.** The new policy all but abandons one of them. Which becomes large: $\mathrm{KL}(\text{old} \,\Vert\, \text{new})$, $\mathrm{KL}(\text{new} \,\Vert\, \text{old})$, or both?
 """
 
 # %%
-my_kl = use("categorical_kl", categorical_kl)
-
-p = torch.linspace(0.002, 0.998, 499)
+p = torch.linspace(0.002, 0.998, 499)  # the new probability of the first action
 new_logits, old_logits = torch.stack([p, 1 - p], dim=1).log(), torch.zeros(len(p), 2)
-forward, backward = my_kl(old_logits, new_logits), my_kl(new_logits, old_logits)
+
+
+def both_directions():
+    return my_kl(old_logits, new_logits), my_kl(new_logits, old_logits)
+
+
+# %% [markdown]
+r"""
+**Predict.** The new policy all but abandons one of the two actions. Which KL becomes large?
+
+? KL(old ‖ new) :: Yes. The old policy still takes that action half of the time, and the new one is hugely surprised by it.
+? KL(new ‖ old) :: No. This one averages over the new policy's actions, and none of them surprises a coin toss much.
+? Both :: Both grow, but only one of them grows without limit. Ask whose actions each one averages over.
+"""
+
+# %% tags=["drawing"]
+# Draws both directions of the KL against the new policy.
+my_kl = use("categorical_kl")
+forward, backward = both_directions()
+old_first = old_logits[0].softmax(0)[0]
 show(
     plots.lines(
         p,
         {"KL(old ‖ new)": forward, "KL(new ‖ old)": backward},
-        xlabel="new probability of the first action (the old one is 0.5)",
+        xlabel=f"new probability of the first action (the old one is {old_first:.2g})",
         ylabel="KL",
     ),
     description="Both directions of the KL, against the new probability of one of two actions.",
@@ -104,7 +130,11 @@ assert abs(forward[(p - 0.57).abs().argmin()] - 0.01) < 0.001
 
 # %% [markdown]
 r"""
-For small changes the two agree. But $\mathrm{KL}(\text{old} \,\Vert\, \text{new})$ goes to infinity when the new policy abandons an action that the old one used, while the other direction never exceeds $\log 2$ here. Abandoning an action is exactly the collapse of lesson 01, so this is the direction that we want. It is also an average under the old policy, whose samples we have. **Until lesson 13, "the KL" always means $\mathrm{KL}(\text{old} \,\Vert\, \text{new})$.** For a sense of scale: a KL of 0.01 takes a coin toss to about 57 to 43.
+::: result
+For small changes the two agree. But $\mathrm{KL}(\text{old} \,\Vert\, \text{new})$ goes to infinity when the new policy abandons an action that the old one used, while the other direction never exceeds $\log 2$ here. Abandoning an action is exactly the collapse of lesson 01, so this is the direction that we want.
+:::
+
+We have the old policy's samples, so an average under the old policy is the easier one to estimate. **Until lesson 13, "the KL" always means $\mathrm{KL}(\text{old} \,\Vert\, \text{new})$.** For a sense of scale: a KL of 0.01 takes a coin toss to about 57 to 43.
 
 ## 2. Estimating the KL from samples
 
@@ -145,42 +175,61 @@ def kl_estimates(log_prob, old_log_prob):
 
 
 # %% tags=["check"]
-check("kl_estimates", kl_estimates)
+check("kl_estimates")
 
 # %% [markdown]
 r"""
 We draw 2,000 minibatches of 64 actions from an old policy with four actions, and average each estimator over each minibatch. We do so for a small change of policy, and for a large one.
-
-**Predict.** The true KL is positive. For the small change, how often will the *average* of 64 values of $k_1$ be negative?
 """
 
 # %%
-my_kl = use("categorical_kl", categorical_kl)
-my_estimates = use("kl_estimates", kl_estimates)
+minibatches, minibatch_size = 2000, 64
+changes = {"small": 0.15, "large": 2.0}  # how far the logits move
 
 torch.manual_seed(SEED)
 old = torch.tensor([0.4, 0.3, 0.2, 0.1]).log()
-actions = torch.multinomial(old.exp(), 2000 * 64, replacement=True)
-panels, results = [], {}
-for name, size in (("small", 0.15), ("large", 2.0)):
+actions = torch.multinomial(old.exp(), minibatches * minibatch_size, replacement=True)
+actions = actions.reshape(minibatches, minibatch_size)
+
+
+def truth_and_estimates(size):
+    """The true KL, and the averages of k1, k2 and k3 over each minibatch."""
     new = (old + size * torch.tensor([1.0, -1.0, 0.0, 0.5])).log_softmax(0)
-    truth = my_kl(old[None], new[None])[0]
-    k1, k2, k3 = (k.reshape(2000, 64).mean(1) for k in my_estimates(new[actions], old[actions]))
-    results[name] = truth, k1, k2, k3
-    panels.append(
-        plots.histogram(
-            {"k1": k1, "k2": k2, "k3": k3},
-            bins=60,
-            vlines={"true KL": truth},
-            xlabel="estimate from one minibatch",
-            ylabel="minibatches",
-            title=f"A {name} change: k1 is negative in {(k1 < 0).float().mean():.0%}",
-        )
+    per_sample = my_estimates(new[actions].flatten(), old[actions].flatten())
+    k1, k2, k3 = (k.reshape(actions.shape).mean(1) for k in per_sample)
+    return my_kl(old[None], new[None])[0], k1, k2, k3
+
+
+# %% [markdown]
+r"""
+**Predict.** The true KL is positive. For the small change, how often is the *average* of 64 values of $k_1$ negative?
+
+? Never, because a KL cannot be negative :: The true KL cannot. But k₁ is right only on average, and a minibatch can fall below zero.
+? In about one minibatch in a hundred :: It happens far more often. Even after averaging 64 values, the noise is larger than this small KL.
+? In about one minibatch in three :: Yes. Even after averaging 64 values, the noise is larger than this small KL.
+"""
+
+# %% tags=["drawing"]
+# Draws a histogram of the three estimators for each change.
+my_kl = use("categorical_kl")
+my_estimates = use("kl_estimates")
+
+results = {name: truth_and_estimates(size) for name, size in changes.items()}
+panels = [
+    plots.histogram(
+        {"k1": k1, "k2": k2, "k3": k3},
+        bins=60,
+        vlines={"true KL": truth},
+        xlabel="estimate from one minibatch",
+        ylabel="minibatches",
+        title=f"A {name} change: k1 is negative in {(k1 < 0).float().mean():.0%}",
     )
+    for name, (truth, k1, k2, k3) in results.items()
+]
 show(
     *panels,
-    description="Histograms of the three estimators with the true KL marked, for a small and for "
-    "a large change of policy.",
+    description="Histograms of the three estimators with the true KL marked, for minibatches of "
+    f"{counted(minibatch_size, 'action')}.",
 )
 
 # %% tags=["claim"]
@@ -194,7 +243,11 @@ assert abs(k1.mean() / truth - 1) < 0.03 and abs(k3.mean() / truth - 1) < 0.03
 
 # %% [markdown]
 r"""
-For the small change, $k_1$ is negative in about a third of the minibatches, while $k_2$ and $k_3$ are sharp and lie on top of each other. So an occasional negative "approximate KL" in somebody's log need not be a bug. It is probably $k_1$. For the large change, $k_2$ is far off, and $k_3$ is still centred on the truth.
+::: result
+For the small change, $k_1$ is negative in about a third of the minibatches, while $k_2$ and $k_3$ are sharp and lie on top of each other. So an occasional negative "approximate KL" in somebody's log need not be a bug. It is probably $k_1$.
+:::
+
+Now look at the large change, on the right. There $k_2$ is far off, and $k_3$ is still centred on the truth.
 
 Our package stores all the old logits, which is cheap with few actions, so its `mb.kl` is exact.
 
@@ -232,7 +285,7 @@ def kl_penalty_surrogate(log_prob, old_log_prob, advantages, kl, beta):
 
 
 # %% tags=["check"]
-check("kl_penalty_surrogate", kl_penalty_surrogate)
+check("kl_penalty_surrogate")
 
 # %% [markdown]
 r"""
@@ -246,79 +299,110 @@ $$
 \mathbb{E}\left[\, x A - \tfrac{1}{2} \beta x^2 \,\right] .
 $$
 
-That is a parabola for each action, with its peak at $x = A / \beta$. Equation (2) demands $\mathbb{E}[x] = 0$. We ignored that, but $A / \beta$ meets it anyway. So the best new policy, and its distance from the old one, are
+That is a parabola for each action, with its peak at $x = A / \beta$. We chose each $x$ freely, so we must check that the new probabilities still add up to 1. By equation (2), they do if $\mathbb{E}[x] = 0$. That holds for $x = A / \beta$, because the advantages have mean zero. So the best new policy, and its distance from the old one, are
 
 $$
 \rho \approx 1 + \frac{A}{\beta} , \qquad \mathrm{KL} \approx \frac{\mathbb{E}[A^2]}{2 \beta^2} . \tag{4}
 $$
 
-The widget checks this without the approximation. The old policy tosses a coin between an action with advantage $+A$ and one with $-A$, and the dot marks the maximum of your objective.
-
-**Predict.** Find a $\beta$ that gives a KL of about 0.02. Now suppose that we measure rewards in other units, which makes the advantages 10 times larger. What happens to the KL, and which $\beta$ brings it back?
+The widget checks this without the approximation. The old policy tosses a coin between an action with advantage $+A$ and one with $-A$. We work out your objective for many new policies, and a dot marks the best of them.
 """
 
-# %% tags=["widget"]
-my_kl = use("categorical_kl", categorical_kl)
-my_penalty = use("kl_penalty_surrogate", kl_penalty_surrogate)
-
-p = torch.linspace(0.002, 0.998, 499)
-log_probs = torch.stack([p, 1 - p], dim=1).log()
+# %%
+better = torch.linspace(0.002, 0.998, 499)  # the new probability of the better action
+log_probs = torch.stack([better, 1 - better], dim=1).log()
 coin = torch.tensor([0.5, 0.5]).log()  # a "batch" that holds each of the two actions once
-kls = my_kl(coin.expand_as(log_probs), log_probs)
+
+
+def kl_by_policy():
+    return my_kl(coin.expand_as(log_probs), log_probs)
 
 
 def objective_by_policy(size, beta):
     advantages = torch.tensor([size, -size], dtype=torch.float32)
-    return torch.stack(
-        [my_penalty(new, coin, advantages, kl.expand(2), beta) for new, kl in zip(log_probs, kls)]
-    )
+    pairs = zip(log_probs, kl_by_policy())
+    return torch.stack([my_penalty(new, coin, advantages, kl.expand(2), beta) for new, kl in pairs])
+
+
+# %% [markdown]
+r"""
+With $A = 1$, a weight of $\beta = 5$ gives a KL of about 0.02. Now suppose that we measure rewards in other units, which makes $A = 10$.
+
+**Predict.** Which $\beta$ gives a KL of 0.02 now?
+
+? Still 5, since only the units changed :: The advantages change with the units, but the KL does not. So the same penalty now holds back a pull that is ten times as strong.
+? 50, ten times as much :: Yes. Both terms of the objective are then ten times as large, and its peak is where it was.
+? 0.5, a tenth as much :: That weakens the spring just when the pull has grown, so the step gets longer still.
+"""
+
+# %% tags=["widget", "drawing"]
+# Draws the objective with and without the penalty, under sliders for β and A.
+my_kl = use("categorical_kl")
+my_penalty = use("kl_penalty_surrogate")
+
+
+def dashed(panel):
+    """The same panel, with other dashes for each series."""
+
+    def draw(axes):
+        panel(axes)
+        if legend := axes.get_legend():
+            for lines in (axes.get_legend_handles_labels()[0], legend.get_lines()):
+                series = [line for line in lines if line.get_linewidth() > 1]
+                for number, line in enumerate(series):
+                    line.set_linestyle(("-", "--", "-.", ":")[number % 4])
+
+    return draw
 
 
 def draw_penalty(beta, size):
     penalised = objective_by_policy(size, beta)
     best = penalised.argmax()
-    return plots.lines(
-        p,
-        {"unclipped": objective_by_policy(size, 0.0), "fixed KL": penalised},
-        dots=[(p[best], penalised[best])],
-        vlines={"old policy": 0.5},
+    kl, predicted = kl_by_policy()[best], size**2 / 2 / beta**2
+    panel = plots.lines(
+        better,
+        {"fixed KL": penalised, "unclipped": objective_by_policy(size, 0.0)},
+        dots=[(better[best], penalised[best])],
+        vlines={"old policy": coin[0].exp()},
         xlabel="new probability of the better action",
         ylabel="objective",
         ylim=(-size, size),
-        title=f"KL at the maximum: {kls[best]:.2g}. Equation (4) says {size**2 / 2 / beta**2:.2g}",
+        title=f"KL at the maximum: {kl:.2g}. Equation (4) says {predicted:.2g}",
     )
+    return dashed(panel)
 
 
 explore(
     draw_penalty,
     "The unclipped and the penalised objective, against the new probability of the better action.",
-    beta=slider("β", [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50], start=2),
+    beta=slider("β", [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50], start=5),
     size=slider("advantage A", [0.1, 0.3, 1, 3, 10], start=1),
 )
 
 # %% tags=["claim"]
 # Claim: equation (4) holds for small steps, and only the ratio of A to β matters.
+kls = kl_by_policy()
 step = {pair: kls[objective_by_policy(*pair).argmax()] for pair in ((1, 5), (10, 5), (10, 50))}
 assert abs(step[1, 5] - 0.02) < 0.002 and abs(step[10, 50] - 0.02) < 0.002
 assert step[10, 5] > 20 * step[1, 5]
 
 # %% [markdown]
 r"""
-With $A = 1$ it takes $\beta = 5$. Ten times the advantage multiplies the KL by more than twenty, and it takes $\beta = 50$ to bring it back. (Equation (4) overestimates such long steps. It was derived for short ones.) **$\beta$ does not set the step. The ratio of the advantages to $\beta$ does.**
+::: result
+Ten times the advantage multiplies the KL by more than twenty, and it takes $\beta = 50$ to bring it back. (Equation (4) overestimates such long steps. It was derived for short ones.) **$\beta$ does not set the step. The ratio of the advantages to $\beta$ does.**
+:::
 
-Normalising the advantages removes the units of reward, but not the problem. The estimates are part signal and part noise, and across many similar states the noise largely cancels. So the $A$ in equation (4) is only the signal, whose size normalising does not fix. It depends on the task, and on how much is left to learn.
+In training we normalise the advantages, which removes the units of reward. Yet that does not make one $\beta$ right everywhere. The estimates are part signal and part noise, and across many similar states the noise largely cancels. So the $A$ in equation (4) is only the signal, whose size normalising does not fix. It depends on the task, and on how much is left to learn.
 
 ## 4. A fixed $\beta$ in training
 
-`Penalty` wraps your function as an objective for `ppo.train`. `SHORT_RUN` holds the settings of lesson 03, with $K = 8$ epochs. We first compare three values of $\beta$ on CartPole. Then we run $\beta = 1$ on another task, swinging up a pendulum. Its action is a real number, so the policy there is a bell curve whose centre and width are learned, and the sum in equation (1) becomes an integral. Nothing else changes. We use this task only to see its KL, and stop long before it is learned.
-
-**Predict.** Of $\beta = 0.03$, 1 and 30, which will resemble the unclipped surrogate, and which will crawl? And with $\beta = 1$, which task takes the longer steps?
+`Penalty` wraps your function as an objective for `ppo.train`. `SHORT_RUN` holds the settings of lesson 03, with $K = 8$ epochs. We first compare three values of $\beta$ on CartPole.
 """
 
-# %% tags=["varies"]
-my_penalty = use("kl_penalty_surrogate", kl_penalty_surrogate)
-
+# %%
 config = SHORT_RUN  # lesson 03's settings: 20 updates of about 1,000 steps, learning rate 0.01
+betas = (0.03, 1, 30)
+seeds = 8
 
 
 @dataclass(frozen=True)
@@ -329,35 +413,32 @@ class Penalty:
         return my_penalty(mb.log_prob, mb.old_log_prob, mb.advantages, mb.kl, self.beta)
 
 
-arms = {f"fixed KL, β = {beta}": Penalty(beta) for beta in (0.03, 1, 30)}
-fixed = ppo.compare("CartPole-v1", arms, config, seeds=8, seed=SEED)
-show(
-    plots.curves(fixed),
-    plots.curves(fixed, "kl", yscale="log"),
-    description="The return and the KL of each update over training, for three values of beta.",
-    height=3.9,
-)
-fixed
+# %% tags=["drawing"]
+# Defines draw_fixed, which draws the return and the KL for each β.
+def draw_fixed(fixed):
+    show(
+        plots.curves(fixed, ylabel="episode return"),
+        plots.curves(fixed, "kl", yscale="log", ylabel="KL of each update"),
+        description="The return and the KL(old ‖ new) of each update over training, for each beta.",
+        height=3.5,
+    )
+
+
+# %% [markdown]
+r"""
+**Predict.** Which $\beta$ learns fastest?
+
+? 0.03, which allows the longest steps :: Its steps are the longest, but too long to trust, much like those of the unclipped surrogate.
+? 1, in the middle :: Yes. Its steps are long enough to make progress, and short enough for the surrogate to hold.
+? 30, which is the safest :: It is safe, but its steps are so short that the agent crawls.
+"""
 
 # %% tags=["varies"]
-shorter = replace(config, total_steps=12_000)
-pendulum = ppo.compare(  # the final return is not used, so one episode will do to measure it
-    "Pendulum-v1", {"β = 1": Penalty(1)}, shorter, seeds=8, seed=SEED, episodes=1
-)
-_, cartpole_kl = fixed.curves("fixed KL, β = 1", "kl")  # the steps, and the KLs [seeds, updates]
-_, pendulum_kl = pendulum.curves("β = 1", "kl")
-kl_by_task = {"CartPole": cartpole_kl[:, :12], "Pendulum": pendulum_kl}
-show(
-    plots.lines(
-        range(1, 13),
-        kl_by_task,
-        xlabel="update",
-        ylabel="KL(old ‖ new) of each update",
-        ylim=(0, None),
-        title="The same β = 1, on two tasks",
-    ),
-    description="The KL of each of the first 12 updates, on CartPole and on Pendulum.",
-)
+my_penalty = use("kl_penalty_surrogate")
+arms = {f"fixed KL, β = {beta:g}": Penalty(beta) for beta in sorted(betas)}
+fixed = ppo.compare("CartPole-v1", arms, config, seeds=seeds, seed=SEED)
+draw_fixed(fixed)
+fixed
 
 # %% tags=["claim"]
 # Claim: β sets the KL over orders of magnitude, and β = 1 does best during training.
@@ -366,16 +447,86 @@ assert weak > 10 * middle and middle > 30 * strong
 average = [ppo.iqm(fixed.curves(name)[1].mean(1)).iqm for name in arms]
 assert average[1] == max(average) and fixed.summary()["fixed KL, β = 30"].iqm < 100
 assert fixed.scores["fixed KL, β = 1"].min() > 50
+
+# %% [markdown]
+r"""
+::: result
+With $\beta = 0.03$ the spring is too weak: the steps are huge, and learning suffers. With $\beta = 30$ it is too strong, and the agent crawls. $\beta = 1$ does best, and none of its runs collapses.
+:::
+
+The table can differ from the ends of the curves. A curve counts an episode only when it ends, so a good run's curve lags behind its policy, or stops early. The table scores each final policy on fresh episodes.
+
+Does a $\beta$ carry over to another task? We take the middle one of our values, and use it to swing up a pendulum. There the action is a real number, so the policy is a bell curve whose centre and width are learned, and the sum in equation (1) becomes an integral. Nothing else changes. We use this task only to see its KL, and stop long before it is learned.
+"""
+
+# %%
+pendulum_steps = 12_000
+
+
+def middle_arm(result):
+    """The name of the arm in the middle, and the β that it was trained with."""
+    name = list(result.runs)[len(result.runs) // 2]
+    return name, float(result.runs[name][0].history["beta"][0])
+
+
+def on_pendulum(name, beta):
+    arms, shorter = {name: Penalty(beta)}, replace(config, total_steps=pendulum_steps)
+    # The final return is not used, so one episode will do to measure it.
+    return ppo.compare("Pendulum-v1", arms, shorter, seeds=seeds, seed=SEED, episodes=1)
+
+
+# %% tags=["drawing"]
+# Defines draw_tasks, which draws the KL of each update on both tasks.
+def kl_by_task(fixed, pendulum):
+    """The KLs [seeds, updates] of the arm that ran on both, for as many updates as both made."""
+    (name,) = pendulum.runs
+    kls = {"CartPole": fixed.curves(name, "kl")[1], "Pendulum": pendulum.curves(name, "kl")[1]}
+    updates = min(kl.shape[1] for kl in kls.values())
+    return {task: kl[:, :updates] for task, kl in kls.items()}
+
+
+def draw_tasks(fixed, pendulum):
+    kls = kl_by_task(fixed, pendulum)
+    updates = kls["Pendulum"].shape[1]
+    show(
+        plots.lines(
+            range(1, updates + 1),
+            kls,
+            xlabel="update",
+            ylabel="KL of each update",
+            ylim=(0, None),
+            title=f"The same β = {middle_arm(pendulum)[1]:g}, on two tasks",
+        ),
+        description=f"The KL(old ‖ new) over {counted(updates, 'update')}, on CartPole and on "
+        "Pendulum.",
+    )
+
+
+# %% [markdown]
+r"""
+**Predict.** With the same $\beta$, how do the KLs of the updates compare on the two tasks?
+
+? They are about equal, since advantages are normalised :: Normalising fixes the size of signal and noise together. The step follows the signal alone, and that differs between tasks.
+? They differ, but each stays level :: They do differ. But the signal also changes as the agent learns, and the step changes with it.
+? They differ, and each drifts during training :: Yes. The step follows the signal in the advantages, which depends on the task and on the moment.
+"""
+
+# %% tags=["varies"]
+my_penalty = use("kl_penalty_surrogate")
+pendulum = on_pendulum(*middle_arm(fixed))
+draw_tasks(fixed, pendulum)
+
+# %% tags=["claim"]
 # Claim: with one β the KL falls on CartPole and rises on Pendulum.
-cart, swing = (ppo.iqm(kl).iqm for kl in kl_by_task.values())
+cart, swing = (ppo.iqm(kl).iqm for kl in kl_by_task(fixed, pendulum).values())
 assert cart[:3].mean() > 2 * swing[:3].mean()
 assert cart[:4].mean() > 1.3 * cart[-4:].mean() and swing[-4:].mean() > 1.3 * swing[:4].mean()
 
 # %% [markdown]
 r"""
-With $\beta = 0.03$ the spring is too weak: the steps are huge, and learning suffers. With $\beta = 30$ it is too strong, and the agent crawls. $\beta = 1$ does best, and none of its runs collapses.
-
-But a fixed $\beta$ is not a fixed step. The same $\beta = 1$ starts with steps several times longer on CartPole than on Pendulum. Then they shrink on the one task, and grow on the other. Whatever step you wanted, this $\beta$ is too weak at some moments and too strong at others.
+::: result
+A fixed $\beta$ is not a fixed step. The same $\beta = 1$ starts with steps several times longer on CartPole than on Pendulum. Then they shrink on the one task, and grow on the other. Whatever step you wanted, this $\beta$ is too weak at some moments and too strong at others.
+:::
 
 ## 5. Let $\beta$ adapt
 
@@ -419,35 +570,52 @@ def adapt_beta(beta, kl, target):
 
 
 # %% tags=["check"]
-check("adapt_beta", adapt_beta)
+check("adapt_beta")
 
 # %% [markdown]
 r"""
-If an objective has a method `adapted`, `ppo.train` calls it after each update, and goes on with the objective that it returns. We start from the two values of $\beta$ that just failed, a factor of 1,000 apart.
-
-**Predict.** How many updates until both are near 1? An update here is about 1,000 steps.
+If an objective has a method `adapted`, `ppo.train` calls it after each update, and goes on with the objective that it returns. We start from the smallest and the largest $\beta$ of section 4, a factor of 1,000 apart.
 """
 
-# %% tags=["varies"]
-my_adapt = use("adapt_beta", adapt_beta)
+# %%
+starting_betas = (0.03, 30)
+target = 0.01
 
 
 @dataclass(frozen=True)
 class AdaptivePenalty(Penalty):
-    target: float = 0.01
+    target: float
 
     def adapted(self, kl):
         return replace(self, beta=float(my_adapt(self.beta, kl, self.target)))
 
 
-arms = {f"adaptive KL, from β = {beta}": AdaptivePenalty(beta) for beta in (0.03, 30)}
-adaptive = ppo.compare("CartPole-v1", arms, config, seeds=8, seed=SEED)
-show(
-    plots.curves(adaptive, "beta", yscale="log"),
-    plots.curves(adaptive, "kl", yscale="log", hlines={"target": 0.01}),
-    description="Beta and the KL of each update over training, from two starting values of beta.",
-    height=3.9,
-)
+# %% tags=["drawing"]
+# Defines draw_adaptive, which draws β and the KL over training.
+def draw_adaptive(adaptive):
+    line = {f"target {target:g}": target}
+    show(
+        plots.curves(adaptive, "beta", yscale="log"),
+        plots.curves(adaptive, "kl", yscale="log", ylabel="KL of each update", hlines=line),
+        description="Beta and the KL(old ‖ new) of each update over training, from each starting "
+        "value of beta.",
+        height=3.5,
+    )
+
+
+# %% [markdown]
+r"""
+**Predict.** How many updates, of about 1,000 steps each, will it take until both values of $\beta$ are near 1?
+
+? About five :: Yes. Five doublings make a factor of 32, and each start is about that far from 1.
+? About thirty :: That would be so if β moved by about 1 at a time. But it is doubled or halved, which is much faster.
+"""
+
+# %% tags=["varies"]
+my_penalty, my_adapt = use("kl_penalty_surrogate"), use("adapt_beta")
+arms = {f"adaptive KL, from β = {b:g}": AdaptivePenalty(b, target) for b in starting_betas}
+adaptive = ppo.compare("CartPole-v1", arms, config, seeds=seeds, seed=SEED)
+draw_adaptive(adaptive)
 adaptive
 
 # %% tags=["claim"]
@@ -459,7 +627,11 @@ for name in arms:
 
 # %% [markdown]
 r"""
-About five: the doublings from below meet the halvings from above. From then on the KL stays near its target, while $\beta$ goes on adjusting, and both agents learn. We still have a number to choose, but it is now a KL, which means the same size of step on every task.
+::: result
+About five: the doublings from below meet the halvings from above. From then on the KL stays near its target, while $\beta$ goes on adjusting, and both agents learn.
+:::
+
+We still have a number to choose, but it is now a KL, which means the same size of step on every task.
 
 The rule has a weakness, which you can see at the left of the KL plot. It reacts *after* the update. A step that was too long has already been taken.
 
@@ -489,6 +661,16 @@ The gradient of $k_3$ is $(\rho - 1)\, \psi$, where $\psi = \nabla \log \pi_\the
 - The step goes with $A / \beta$, so a fixed $\beta$ means different things on different tasks and at different times.
 - The adaptive rule steers $\beta$ towards a target KL, one update late.
 
+## Your tally
+
+The next cell says which of this lesson's exercises pass.
+"""
+
+# %%
+tally("04")
+
+# %% [markdown]
+r"""
 **Next:** [05 · The clipped surrogate](05_clipped_surrogate.ipynb) gets a similar effect with no KL and no $\beta$.
 
 ## Further reading
