@@ -32,7 +32,19 @@ import torch
 from torch import nn
 
 import ppo_lite as ppo
-from ppo_lite.course import SHORT_RUN, check, diagrams, explore, plots, prepare, show, slider, use
+from ppo_lite.course import (
+    SHORT_RUN,
+    check,
+    counted,
+    diagrams,
+    explore,
+    plots,
+    prepare,
+    show,
+    slider,
+    tally,
+    use,
+)
 from ppo_lite.course.networks import NormalizedActor
 
 SEED = 0
@@ -101,46 +113,63 @@ def tie_weights(view, source):
 
 
 # %% tags=["check"]
-check("tie_weights", tie_weights)
+check("tie_weights")
 
 # %% [markdown]
 r"""
 We tie three views together, and add a *copy* for comparison. Then we take one optimiser step. The optimiser is given the parameters of `train_model` only, and the loss is computed through `train_model` only.
+"""
 
+# %%
+batch_sizes = {"act_model": 8, "train_model": 64, "eval_model": 1}
+
+
+def four_models():
+    models = {name: View(size) for name, size in batch_sizes.items()}
+    my_tie(models["train_model"].net, models["act_model"].net)
+    my_tie(models["eval_model"].net, models["act_model"].net)
+    return models | {"a copy": copy.deepcopy(models["act_model"])}
+
+
+def take_one_step(model, obs):
+    """Make action 0, "left", more likely."""
+    optimizer = torch.optim.SGD(model.net.parameters(), lr=0.5)
+    (-model(obs[: model.batch_size]).log_softmax(-1)[:, 0].mean()).backward()
+    optimizer.step()
+
+
+def chances_of_left(models, obs):
+    """Each model's probability of action 0, for the same first observation."""
+    return {name: m(obs[: m.batch_size]).softmax(-1)[0, 0].item() for name, m in models.items()}
+
+
+# %% tags=["drawing"]
+# Defines print_models, which prints a row for each model.
+def print_models(models, before, after):
+    print(f"{'':12}{'batch':>6}{'address of the weights':>25}{'before':>9}{'after':>8}")
+    for name, model in models.items():
+        address = model.net[0].weight.data_ptr()
+        print(f"{name:12}{model.batch_size:6}{address:#25x}{before[name]:9.4f}{after[name]:8.4f}")
+
+
+# %% [markdown]
+r"""
 **Predict.** After the step, which of the four give a different output than before?
+
+? Only train_model :: No. The optimiser was given only its parameters, but those very objects are the other two views' parameters as well.
+? The three views, but not the copy :: Yes. The views read the same numbers in memory, and the copy has numbers of its own.
+? All four :: No. The copy started with equal numbers, but they are stored elsewhere, and the step does not touch them.
 """
 
 # %% tags=["varies"]
-my_tie = use("tie_weights", tie_weights)
+my_tie = use("tie_weights")
 
 torch.manual_seed(SEED)
-act_model, train_model, eval_model = View(8), View(64), View(1)
-my_tie(train_model.net, act_model.net)
-my_tie(eval_model.net, act_model.net)
-models = {
-    "act_model": act_model,
-    "train_model": train_model,
-    "eval_model": eval_model,
-    "a copy": copy.deepcopy(act_model),
-}
-obs = torch.randn(64, 4)
-
-
-def chance_of_left(model):
-    """The probability of action 0, for the same first observation."""
-    return model(obs[: model.batch_size]).softmax(-1)[0, 0].item()
-
-
-before = {name: chance_of_left(model) for name, model in models.items()}
-optimizer = torch.optim.SGD(train_model.net.parameters(), lr=0.5)
-(-train_model(obs).log_softmax(-1)[:, 0].mean()).backward()  # make "left" more likely
-optimizer.step()
-after = {name: chance_of_left(model) for name, model in models.items()}
-
-print(f"{'':12}{'batch':>6}{'address of the weights':>25}{'before':>9}{'after':>8}")
-for name, model in models.items():
-    address = model.net[0].weight.data_ptr()
-    print(f"{name:12}{model.batch_size:6}{address:#25x}{before[name]:9.4f}{after[name]:8.4f}")
+models, obs = four_models(), torch.randn(max(batch_sizes.values()), 4)
+before = chances_of_left(models, obs)
+take_one_step(models["train_model"], obs)
+after = chances_of_left(models, obs)
+print_models(models, before, after)
 
 # %% tags=["claim"]
 # Claim: the three views have one storage and one output, and move together. The copy stays behind.
@@ -152,7 +181,9 @@ for name in ("act_model", "train_model", "eval_model"):
 
 # %% [markdown]
 r"""
-The three views have one address in memory and one output, and one step moves all three. No line copies the weights from `train_model` to `act_model`, because there is nothing to copy. **There is one network.**
+::: result
+The three views have one address in memory and one output, and one step moves all three. The copy stays behind. No line copies the weights from `train_model` to `act_model`, because there is nothing to copy. **There is one network.**
+:::
 
 ## 2. Then why build it twice?
 
@@ -201,30 +232,46 @@ def unroll(cell, inputs, state):
 
 
 # %% tags=["check"]
-check("unroll", unroll)
+check("unroll")
 
 # %% [markdown]
 r"""
-**Predict.** We call your function 16 times with one step each, as in acting, and then once with all 16 steps, as in training. Will the outputs agree? And if each of the 16 calls starts from a blank memory?
+We give your function one sequence of 16 steps in two ways. Training hands it all the steps in one call. Acting calls it once for each step, and we try that with and without carrying the memory from one call to the next.
 """
 
 # %%
-my_unroll = use("unroll", unroll)
+length, num_envs, hidden = 16, 3, 8  # T, N, and the size of the memory
 
 torch.manual_seed(SEED)
-cell, sequence = nn.LSTMCell(4, 8), torch.randn(16, 3, 4)  # T = 16 steps of N = 3 environments
-blank = torch.zeros(3, 8), torch.zeros(3, 8)
+cell, sequence = nn.LSTMCell(4, hidden), torch.randn(length, num_envs, 4)
+blank = torch.zeros(num_envs, hidden), torch.zeros(num_envs, hidden)
 
-state, acted = blank, []
-for x in sequence:  # the "act model"
-    output, state = my_unroll(cell, x[None], state)
-    acted.append(output)
+
+def step_by_step(carry):
+    """The "act model": one call for each step."""
+    state, outputs = blank, []
+    for x in sequence:
+        output, state = my_unroll(cell, x[None], state if carry else blank)
+        outputs.append(output)
+    return torch.cat(outputs)
+
+
+# %% [markdown]
+r"""
+**Predict.** When will the calls of one step each give the same outputs as the one long call?
+
+? Only when the memory is carried :: Yes. The long call does nothing more than hand the memory from each step to the next.
+? In both cases, since the weights are the same :: No. An output depends on the memory as well as on the weights, and a blank memory has lost the earlier steps.
+? Never, since the long call sees the whole sequence :: No. The long call also goes one step at a time, and no output depends on a later input.
+"""
+
+# %%
+my_unroll = use("unroll")
+
 trained, _ = my_unroll(cell, sequence, blank)  # the "train model"
-forgetful = [my_unroll(cell, x[None], blank)[0] for x in sequence]
-
-agree = [torch.allclose(torch.cat(steps), trained, atol=1e-6) for steps in (acted, forgetful)]
-print("Stepping agrees with unrolling:   ", agree[0])
-print("Also without carrying the memory: ", agree[1])
+agree = [torch.allclose(step_by_step(carry), trained, atol=1e-6) for carry in (True, False)]
+print("Stepping agrees with unrolling, with the memory carried:", agree[0])
+print("With a blank memory at every step:", agree[1])
 
 # %% tags=["claim"]
 # Claim: stepping equals unrolling, provided that the memory is carried.
@@ -232,7 +279,11 @@ assert agree == [True, False]
 
 # %% [markdown]
 r"""
-As long as the memory is carried from call to call, one module serves both purposes. This is why our package has a single `Policy` object, which `collect` and `update` both call. **The split into an act model and a train model is about input shapes. It has nothing to do with old and new.**
+::: result
+Stepping agrees with unrolling as long as the memory is carried from call to call, and not otherwise. So one module can serve both purposes.
+:::
+
+Our package has a single `Policy` object, which `collect` and `update` both call. **The split into an act model and a train model is about input shapes. It has nothing to do with old and new.**
 
 ## 3. How a network differs from itself
 
@@ -248,14 +299,23 @@ diagrams.timeline()
 r"""
 Old and new are **the same network at different times**. The stored numbers are a photograph, and the network walks on.
 
-We can watch this happen. An objective is called once before every optimiser step, so we give it a side job: to record what the live network now says about the whole batch. The policy is partly trained already, and `ppo.Minibatch(policy, batch)` puts its current outputs beside the stored ones.
-
-**Predict.** Before the first optimiser step, what are the ratios, and how far is `vpred` from `OLDVPRED`? And before the second?
+We can watch this happen. First we need a policy that is partly trained already. The two settings in this cell serve the rest of the lesson.
 """
 
-# %% tags=["widget"]
+# %% tags=["varies"]
 config = SHORT_RUN  # lesson 03's settings: 8 epochs of 2 minibatches, learning rate 0.01
-policy = ppo.train("CartPole-v1", ppo.Clip(), replace(config, total_steps=3000), SEED).agent.policy
+epsilon = 0.2
+
+brief = replace(config, total_steps=3000)
+started = ppo.train("CartPole-v1", ppo.Clip(epsilon), brief, SEED, progress_bar=False)
+
+# %% [markdown]
+r"""
+Now we collect a batch, and update on it once. An objective is called before every optimiser step, so we give it a side job: to record what the live network now says about the whole batch. `ppo.Minibatch(policy, batch)` puts its current outputs beside the stored ones.
+"""
+
+# %% tags=["varies"]
+policy = copy.deepcopy(started.agent.policy)
 ratios, vpreds = [], []
 
 
@@ -264,7 +324,7 @@ def recording_clip(mb):
         now = ppo.Minibatch(policy, batch)  # all of `batch`, collected below, and not just mb
     ratios.append(now.ratio)
     vpreds.append(now.values)
-    return ppo.Clip()(mb)
+    return ppo.Clip(epsilon)(mb)
 
 
 gentle = replace(config, learning_rate=0.003)
@@ -274,7 +334,18 @@ with ppo.seeded(SEED), ppo.Envs("CartPole-v1", config.num_envs, SEED) as envs:
     next_batch = ppo.make_batch(ppo.collect(envs, policy, config.horizon), config)
 ratios, vpreds = torch.stack(ratios), torch.stack(vpreds)  # [optimiser steps, B]
 
+# %% [markdown]
+r"""
+**Predict.** At which points of the update is every ratio exactly 1?
 
+? At all of them, since there is only one network :: No. The denominator is a stored number, so it stays behind when the weights move.
+? At none, since the policy has been trained before :: No. Earlier training does not matter, because the weights that start this update are the ones that collected its batch.
+? Only before the first optimiser step :: Yes. Until then the weights are the ones that acted. Slide to 0, and then to 1.
+"""
+
+
+# %% tags=["widget", "drawing"]
+# Draws the ratios and one state's value, under a slider for the optimiser steps taken.
 def draw_drift(step):
     common = {"xlabel": "optimiser steps taken", "vlines": {"_now": step}}
     one = (vpreds[-1] - batch.old_values).abs().argsort()[len(batch) // 2]  # a typical sample
@@ -298,7 +369,7 @@ def draw_drift(step):
             bins=torch.linspace(ratios.min() - 0.01, ratios.max() + 0.01, 42),
             xlabel="ratio",
             ylabel="samples",
-            title=f"All ratios after {step} steps",
+            title=f"All ratios after {counted(step, 'step')}",
         ),
     )
 
@@ -311,12 +382,6 @@ explore(
     step=slider("optimiser steps taken", range(len(ratios)), start=4),
 )
 
-# %%
-with torch.no_grad():
-    for name, data in (("this batch", batch), ("the next batch", next_batch)):
-        all_one = (ppo.Minibatch(policy, data).ratio - 1).abs().max() < 1e-5
-        print(f"After the update, all ratios on {name} are 1: {bool(all_one)}")
-
 # %% tags=["claim"]
 # Claim: old and new agree before the first step, part after it, and agree on the next batch.
 assert (ratios[0] - 1).abs().max() < 1e-5 and (vpreds[0] - batch.old_values).abs().max() < 1e-5
@@ -325,7 +390,22 @@ assert (ppo.Minibatch(policy, next_batch).ratio - 1).abs().max() < 1e-5
 
 # %% [markdown]
 r"""
-Slide to step 0: every ratio is 1, and `vpred` is `OLDVPRED`. One step later they have parted. On the next batch the ratios are 1 again, since the updated weights took a new photograph. The paper's algorithm ends each iteration with $\theta_{\text{old}} \leftarrow \theta$. In this design no code carries out that line. It happens by acting.
+::: result
+Slide to step 0: every ratio is 1, and `vpred` is `OLDVPRED`. One step later they have parted.
+:::
+
+After the update we collected one more batch, with the new weights. The next cell looks at the ratios on both batches.
+"""
+
+# %%
+with torch.no_grad():
+    for name, data in (("this batch", batch), ("the next batch", next_batch)):
+        all_one = (ppo.Minibatch(policy, data).ratio - 1).abs().max() < 1e-5
+        print(f"After the update, all ratios on {name} are 1: {bool(all_one)}")
+
+# %% [markdown]
+r"""
+On the next batch the ratios are 1, since the updated weights took a new photograph. The paper's algorithm ends each iteration with $\theta_{\text{old}} \leftarrow \theta$. In this design no code carries out that line. It happens by acting.
 
 That gives you the most useful test there is for a PPO implementation: **before the first optimiser step of an update, every ratio must be 1**, up to rounding. If not, either the function that trains or the data that it is given differs from what acted. Our package records the largest deviation as `run.history["first_ratio_error"]`.
 
@@ -372,7 +452,7 @@ def sync_old_policy(old_pi, pi):
 
 
 # %% tags=["check"]
-check("sync_old_policy", sync_old_policy)
+check("sync_old_policy")
 
 # %% [markdown]
 r"""
@@ -402,68 +482,105 @@ def ratio_from_frozen(pi, old_pi, obs, actions):
 
 
 # %% tags=["check"]
-check("ratio_from_frozen", ratio_from_frozen)
+check("ratio_from_frozen")
 
 # %% [markdown]
 r"""
-Now a direct test, with an actor that standardises its observations (its **normaliser** is two buffers), the observations of our batch, and made-up advantages. We take 20 steps on the clipped surrogate. At each, we compute the gradient from stored log-probabilities, and compare it with the gradient from three versions of `old_pi`: yours, one that missed the buffers, and an *alias* whose tensors are those of `pi`.
-
-**Predict.** Which of the three give the same gradient as the stored numbers? Which would pass the first-ratio test?
+Now a direct test, with an actor that standardises its observations (its **normaliser** is two buffers), and the observations of our batch. The actor acts, and we store its log-probabilities. Then we make three versions of `old_pi`: yours, one that missed the buffers, and an *alias* whose tensors are those of `pi`.
 """
 
-# %% tags=["varies"]
-my_sync = use("sync_old_policy", sync_old_policy)
-my_ratio = use("ratio_from_frozen", ratio_from_frozen)
 
-torch.manual_seed(SEED)
-pi = NormalizedActor(inputs=4, actions=2)
-pi.observe(batch.obs)  # sets the buffers `mean` and `std`
-with torch.no_grad():  # "acting"
-    acting = torch.distributions.Categorical(logits=pi(batch.obs))
-    actions = acting.sample()
-    stored = acting.log_prob(actions)
-advantages = torch.where(actions == (batch.obs[:, 2] > 0), 1.0, -1.0)  # push the way the pole leans
-
-candidates = {name: NormalizedActor(4, 2) for name in ("synced", "buffers missed", "alias")}
-my_sync(candidates["synced"], pi)
-my_sync(candidates["buffers missed"].layers, pi.layers)  # the layers, without the normaliser
-candidates["alias"].load_state_dict(pi.state_dict(), assign=True)  # references, not copies
+# %%
+def act_on_the_batch():
+    """A new actor, the actions that it takes, and their log-probabilities."""
+    torch.manual_seed(SEED)
+    pi = NormalizedActor(inputs=4, actions=2)
+    pi.observe(batch.obs)  # sets the buffers `mean` and `std`
+    with torch.no_grad():
+        acting = torch.distributions.Categorical(logits=pi(batch.obs))
+        actions = acting.sample()
+        return pi, actions, acting.log_prob(actions)
 
 
-def gradient(log_ratio):
+def versions_of_old_pi(pi):
+    synced, missed, alias = (NormalizedActor(inputs=4, actions=2) for _ in range(3))
+    my_sync(synced, pi)
+    my_sync(missed.layers, pi.layers)  # the layers, without the normaliser
+    alias.load_state_dict(pi.state_dict(), assign=True)  # references, not copies
+    return {"synced": synced, "buffers missed": missed, "alias": alias}
+
+
+# %% [markdown]
+r"""
+We take 20 steps on the clipped surrogate, with made-up advantages that favour pushing the way the pole leans. At each step we compute the gradient from the stored log-probabilities, and measure how far the gradient from each `old_pi` is from it.
+"""
+
+# %%
+optimizer_steps = 20
+
+
+def gradient(pi, log_ratio, advantages):
     """The clipped surrogate's gradient, as one vector. It needs only the difference of the logs."""
-    objective = ppo.clipped_surrogate(log_ratio, torch.zeros_like(log_ratio), advantages, 0.2)
+    objective = ppo.clipped_surrogate(log_ratio, torch.zeros_like(log_ratio), advantages, epsilon)
     pi.zero_grad()
     objective.backward()
     return torch.cat([parameter.grad.flatten() for parameter in pi.parameters()])
 
 
-first_ratio_error = {
-    name: (my_ratio(pi, old_pi, batch.obs, actions) - 1).abs().max().item()
-    for name, old_pi in candidates.items()
-}
-optimizer = torch.optim.Adam(pi.parameters(), lr=0.01, maximize=True)
-gaps = {name: [] for name in candidates}
-for _ in range(20):
-    from_copy = {
-        name: gradient(my_ratio(pi, old_pi, batch.obs, actions).log())
-        for name, old_pi in candidates.items()
-    }
-    log_prob = torch.distributions.Categorical(logits=pi(batch.obs)).log_prob(actions)
-    from_stored = gradient(log_prob - stored)
-    optimizer.step()  # along the last gradient computed, which is the right one
-    for name in candidates:
-        gaps[name].append((from_copy[name] - from_stored).norm().item())
+def compare_gradients(pi, actions, stored):
+    """For each old_pi: its gradient's distance at every step, and its first ratios' error."""
+    advantages = torch.where(actions == (batch.obs[:, 2] > 0), 1.0, -1.0)
+    optimizer = torch.optim.Adam(pi.parameters(), lr=0.01, maximize=True)
+    versions = versions_of_old_pi(pi)
+    gaps, first_ratio_error = {name: [] for name in versions}, {}
+    for step in range(optimizer_steps):
+        from_copy = {}
+        for name, old_pi in versions.items():
+            ratio = my_ratio(pi, old_pi, batch.obs, actions)
+            from_copy[name] = gradient(pi, ratio.log(), advantages)
+            if step == 0:
+                first_ratio_error[name] = (ratio - 1).abs().max().item()
+        log_prob = torch.distributions.Categorical(logits=pi(batch.obs)).log_prob(actions)
+        from_stored = gradient(pi, log_prob - stored, advantages)
+        optimizer.step()  # along the last gradient computed, which is the right one
+        for name in versions:
+            gaps[name].append((from_copy[name] - from_stored).norm().item())
+    return gaps, first_ratio_error
 
-show(
-    plots.lines(
-        range(20), gaps, xlabel="optimiser steps taken", ylabel="distance from the right gradient"
-    ),
-    description="For three versions of old_pi: the distance from the right gradient, at each of "
-    "20 steps.",
-)
-for name, error in first_ratio_error.items():
-    print(f"{name:15} first ratios differ from 1 by up to {error:.3f}")
+
+# %% tags=["drawing"]
+# Defines draw_gaps, which draws each version's distance and prints its first ratios' error.
+def draw_gaps(gaps, first_ratio_error):
+    for name, error in first_ratio_error.items():
+        print(f"{name:15} first ratios differ from 1 by up to {error:.3f}")
+    show(
+        plots.lines(
+            range(optimizer_steps),
+            gaps,
+            xlabel="optimiser steps taken",
+            ylabel="distance from the\nright gradient",
+        ),
+        description="For each version of old_pi: the distance from the right gradient, over "
+        f"{counted(optimizer_steps, 'step')}.",
+        height=2.9,
+    )
+
+
+# %% [markdown]
+r"""
+**Predict.** Which of the two faulty versions would the first-ratio test catch?
+
+? Both :: No. The alias always computes just what the live network does, so its first ratios are a perfect 1.
+? Only the one that missed the buffers :: Yes. It is a different function from the start, while the alias goes wrong only after the weights have moved.
+? Only the alias :: No. The alias starts with perfect ratios, and the copy without the buffers does not, because it scales its inputs differently.
+"""
+
+# %% tags=["varies"]
+my_sync = use("sync_old_policy")
+my_ratio = use("ratio_from_frozen")
+
+gaps, first_ratio_error = compare_gradients(*act_on_the_batch())
+draw_gaps(gaps, first_ratio_error)
 
 # %% tags=["claim"]
 # Claim: a full sync gives the same gradients. The first ratio exposes missed buffers, not an alias.
@@ -473,7 +590,11 @@ assert gaps["alias"][0] < 1e-5 and first_ratio_error["alias"] < 1e-5 and max(gap
 
 # %% [markdown]
 r"""
-With a full sync, the two ways give the same gradient at every step. They are one algorithm, provided that nothing changes between acting and the sync. (In `ppo1` itself something does: the normaliser is updated in between.) The choice is a matter of cost:
+::: result
+The copy without buffers gives wrong ratios from the start, as the printed lines show, so the first-ratio test catches it, even though its first gradient is nearly right. The alias is more dangerous. It passes that test, and goes wrong only later.
+:::
+
+With a full sync, stored outputs and a frozen copy give the same gradient at every step. They are one algorithm, provided that nothing changes between acting and the sync. (In `ppo1` itself something does: the normaliser is updated in between.) The choice is a matter of cost:
 
 | | Stored outputs (`ppo2`) | Frozen copy (`ppo1`) |
 |---|---|---|
@@ -484,30 +605,46 @@ With a full sync, the two ways give the same gradient at every step. They are on
 
 For the small actors of this lesson, neither kind of memory is much more than a thousand numbers. For a language model, a second set of weights is billions.
 
-The copy without buffers gives wrong ratios from the start, so the first-ratio test catches it. The alias is more dangerous. It passes that test, and goes wrong only later.
-
 ## 5. The opposite bug: too much sharing
 
 An alias is one way to lose the photograph. The commoner way looks like a tidy-up: "why store old log-probabilities, when I can recompute them from the network?" If that happens in every minibatch, the "old" log-probability is the current one, detached.
-
-**Predict.** The ratio is then always exactly 1. Does the policy stop moving? What happens to the return?
 """
 
+# %%
+bug_seeds = 8
 
-# %% tags=["varies"]
+
 def recomputed(mb):
     old_log_prob = mb.log_prob.detach()  # the bug: this should be mb.old_log_prob
-    return ppo.clipped_surrogate(mb.log_prob, old_log_prob, mb.advantages, 0.2)
+    return ppo.clipped_surrogate(mb.log_prob, old_log_prob, mb.advantages, epsilon)
 
 
-arms = {"clip": ppo.Clip(), "old recomputed": recomputed}
-bug = ppo.compare("CartPole-v1", arms, config, seeds=8, seed=SEED)
-show(
-    plots.curves(bug),
-    plots.curves(bug, "kl", yscale="log"),
-    description="The return and the KL over training, with stored and with recomputed old "
-    "log-probabilities.",
-)
+arms = {"clip": ppo.Clip(epsilon), "old recomputed": recomputed}
+
+
+# %% tags=["drawing"]
+# Defines draw_bug, which draws the return and the KL over training.
+def draw_bug(result):
+    show(
+        plots.curves(result),
+        plots.curves(result, "kl", yscale="log"),
+        description="The return and the KL over training, with stored and with recomputed old "
+        f"log-probabilities. Each line is the IQM of {counted(len(result.seeds), 'seed')}.",
+    )
+
+
+# %% [markdown]
+r"""
+**Predict.** The ratio is then always exactly 1. What happens to the policy?
+
+? It stops moving :: No. The ratio's value is 1, but its gradient is not 0, because only the denominator is detached.
+? It learns as well as before :: No. A ratio of 1 is never clipped, so nothing restrains the update, and the return ends far lower.
+? It moves much too far :: Yes. The gradient is still there and the clip never acts, so the KL is enormous and the return collapses.
+"""
+
+# %% tags=["varies"]
+bug = ppo.compare("CartPole-v1", arms, config, seeds=bug_seeds, seed=SEED)
+draw_bug(bug)
 bug
 
 # %% tags=["claim"]
@@ -522,21 +659,24 @@ assert bug.summary()["old recomputed"].iqm < 0.6 * bug.summary()["clip"].iqm
 
 # %% [markdown]
 r"""
-The policy does not stop moving: as lesson 03 showed, at ratio 1 the gradient is the policy gradient. But a ratio that never leaves 1 is never clipped. What remains is eight epochs of plain policy gradient with no restraint, and the KL is enormous. The return may rise faster at first. Then it collapses, and ends far below the clip's. (Our package measures the KL against the numbers stored when acting. A program with this bug would log a KL of 0 and a clip fraction of 0, and look wonderfully stable.)
+::: result
+The policy does not stop moving: as lesson 03 showed, at ratio 1 the gradient is the policy gradient. But a ratio that never leaves 1 is never clipped. What remains is eight epochs of plain policy gradient with no restraint, and the KL is enormous. The return may rise faster at first. Then it collapses, and ends far below the clip's.
+:::
 
-So the test has two halves: the ratios must be 1 before the first step, **and must not be 1 after it**.
+The curves and the table can differ. An episode counts in a curve only when it ends, so a good run's curve lags behind, or stops early. The table scores the final policy on fresh episodes.
+
+Our package measures the KL against the numbers stored when acting. A program with this bug would log a KL of 0 and a clip fraction of 0, and look wonderfully stable.
+
+So the first-ratio test has two halves: the ratios must be 1 before the first step, **and must not be 1 after it**.
 
 ## 6. What sharing buys
 
 If old and new can live in one network, is sharing just a convenience? Let us take it away. We give the **collector**, which gathers the data, its own copy of the networks, as a system must when it acts on other machines. (Papers on such systems call it the "actor".) Every few iterations we sync that copy with the **learner**, which is trained. The stored log-probabilities are still those of the policy that really acted. The stored values come from the copy too, so the advantages and the critic's targets lag with it. To tell that effect apart, the last arm lets the collector use the learner's own critic.
 
-This is the loop of `ppo.train`, written out, with a `collector` added. The updates are gentler than before, and the runs longer. It takes about a minute.
-
-**Predict.** With a sync in every iteration, will the result be *similar* to that of shared weights, or *identical*? Does learning suffer with a sync every 4 iterations, or every 16? Does a fresh critic help?
+This is the loop of `ppo.train`, written out, with a `collector` added. The updates are gentler than before, and the runs longer.
 """
 
-# %% tags=["varies"]
-my_sync = use("sync_old_policy", sync_old_policy)  # any faithful copy will do
+# %%
 steady = replace(config, epochs=4, learning_rate=0.003, total_steps=32_000)
 
 
@@ -550,64 +690,122 @@ def train_with_collector(seed, sync_every, fresh_critic=False):
             collector.critic = learner.critic
         while envs.steps < steady.total_steps:
             if len(history) % sync_every == 0:
-                my_sync(collector, learner)
+                my_sync(collector, learner)  # any faithful copy will do
             rollout = ppo.collect(envs, collector, steady.horizon)  # the copy acts
             batch = ppo.make_batch(rollout, steady)
             first_ratios = ppo.Minibatch(learner, batch).ratio
-            ppo.update(learner, optimizers, batch, ppo.Clip(), steady)  # the learner trains
+            ppo.update(learner, optimizers, batch, ppo.Clip(epsilon), steady)  # the learner trains
             history.append(
                 {
                     "steps": envs.steps,
                     "episode_return": rollout.episode_return,
-                    "outside": ((first_ratios - 1).abs() > 0.2).float().mean().item(),
+                    "outside": ((first_ratios - 1).abs() > epsilon).float().mean().item(),
                 }
             )
     return ppo.Run.from_rows(ppo.Agent(learner, steady.reward_scale), history)
 
 
-trainers = {f"every {k}": partial(train_with_collector, sync_every=k) for k in (1, 4, 16)}
-trainers["every 16, fresh critic"] = partial(train_with_collector, sync_every=16, fresh_critic=True)
-lag = ppo.compare_trainers("CartPole-v1", trainers, seeds=16, seed=SEED)
+# %% [markdown]
+r"""
+There is an arm for each interval between syncs, and one more for the longest interval with a fresh critic. Training them all takes about a minute.
+"""
 
-shared = ppo.train("CartPole-v1", ppo.Clip(), steady, lag.seeds[0]).agent.policy
-synced = lag.runs["every 1"][0].agent.policy
-identical = all(map(torch.equal, shared.parameters(), synced.parameters()))
-print("Syncing every iteration ends with the very same weights as sharing:", identical)
+# %%
+intervals, lag_seeds = (1, 4, 16), 16
 
-outside = torch.tensor([run.history["outside"][:32].tolist() for run in lag.runs["every 16"]])
-by_lag = outside.reshape(-1, 2, 16).mean(1)  # [seeds, iterations since the last sync]
-show(
-    plots.lines(
-        range(16),
-        {"every 16": by_lag},
-        among=trainers,
-        xlabel="updates since the last sync",
-        ylabel="share of ratios outside the clip range",
-        title="Every 16: a new batch, before its first step",
-    ),
-    plots.scores(lag.scores, title="The learner at the end (a dot is a seed)"),
-    description="The share of first ratios outside the clip range against the lag, and the final "
-    "return for each sync interval.",
-    height=3.8,
-)
+
+def lagging_trainers():
+    trainers = {f"every {k}": partial(train_with_collector, sync_every=k) for k in intervals}
+    fresh = partial(train_with_collector, sync_every=max(intervals), fresh_critic=True)
+    return trainers | {f"every {max(intervals)}, fresh critic": fresh}
+
+
+# %% tags=["drawing"]
+# Defines draw_lag, which draws how stale a new batch is, and each arm's final returns.
+def outside_by_lag(result):
+    """For the longest interval: [seeds, updates since the last sync], averaged over whole cycles."""
+    shares = [run.history["outside"].tolist() for run in result.runs[f"every {max(intervals)}"]]
+    updates = min(map(len, shares))
+    cycle = min(max(intervals), updates)
+    whole = torch.tensor([share[: updates - updates % cycle] for share in shares])
+    return whole.reshape(len(shares), -1, cycle).mean(1)
+
+
+def draw_lag(result):
+    name, by_lag = f"every {max(intervals)}", outside_by_lag(result)
+    show(
+        plots.lines(
+            range(by_lag.shape[1]),
+            {name: by_lag},
+            among=result.runs,
+            xlabel="updates since the last sync",
+            ylabel=f"share of ratios outside\n{1 - epsilon:g} to {1 + epsilon:g}",
+            title=f"{name.capitalize()}: a new batch, before its first step",
+        ),
+        plots.scores(result.scores, title="The learner at the end (a dot is a seed)"),
+        description="The share of first ratios outside the clip range against the lag, and the "
+        "final return for each sync interval.",
+    )
+
+
+# %% [markdown]
+r"""
+**Predict.** Compared with a sync in every iteration, where does learning fall far behind?
+
+? Already with a sync every 4 iterations :: No. The ratio corrects for data from a slightly different policy, and the agent still learns.
+? Only with a sync every 16 :: Yes. A little lag is tolerated, but a long one leaves the collector's actor and critic far behind the learner's.
+? Nowhere, since the ratio corrects for the lag :: No. The ratio does nothing about stale values, and many ratios arrive already outside the clip range.
+"""
+
+# %% tags=["varies"]
+my_sync = use("sync_old_policy")
+
+lag = ppo.compare_trainers("CartPole-v1", lagging_trainers(), seeds=lag_seeds, seed=SEED)
+draw_lag(lag)
 lag
 
 # %% tags=["claim"]
-# Claim: no lag is identical to sharing, a little is tolerated, and a long one does real harm.
+# Claim: a little lag is tolerated, and a long one does real harm.
 # A fresh critic undoes some of that harm.
 final = {name: estimate.iqm for name, estimate in lag.summary().items()}
-assert identical and (by_lag[:, 0] == 0).all() and by_lag[:, 2:].mean(0).min() > 0.1
+by_lag = outside_by_lag(lag)
+assert (by_lag[:, 0] == 0).all() and by_lag[:, 2:].mean(0).min() > 0.1
 assert final["every 4"] > 0.45 * final["every 1"]
 assert final["every 16"] < 0.7 * min(final["every 1"], final["every 4"])
 assert final["every 16, fresh critic"] > 1.3 * final["every 16"]
 
 # %% [markdown]
 r"""
+::: result
+A little lag is tolerated. With a sync every 4 iterations the agent still learns: the ratio is there to correct for data from a slightly different policy. A sync every 16 falls far behind, and a fresh critic wins back a good part of that loss.
+:::
+
+Lag can do harm in two ways. One is stale values: compare the last two arms, and you see how much a fresh critic wins back. The left panel shows a likely second. The clip range is centred on the policy that *acted*, so a new batch arrives with many ratios already outside it, and those that have moved the way their advantage wants have no gradient.
+
+At the other end is a sync in every iteration. We set that run beside one of `ppo.train`, which shares its weights, from the same seed.
+
+**Predict.** How alike are the two runs' final weights?
+
+? Identical, bit for bit :: Yes. A fresh copy computes the same numbers as the learner, so it takes the same actions and gathers the same data.
+? Similar, but not the same :: No. The runs have the same seed and the copy is exact, so nothing can make them part.
+"""
+
+# %% tags=["varies"]
+shared = ppo.train("CartPole-v1", ppo.Clip(epsilon), steady, lag.seeds[0], progress_bar=False)
+synced = lag.runs[f"every {min(intervals)}"][0]
+weights = (run.agent.policy.parameters() for run in (shared, synced))
+identical = all(map(torch.equal, *weights))
+print(f"The arm 'every {min(intervals)}' ends with the very same weights as sharing:", identical)
+
+# %% tags=["claim"]
+# Claim: no lag is identical to sharing.
+assert identical
+
+# %% [markdown]
+r"""
+::: result
 Synced every iteration, the separate collector gives the *identical* run, bit for bit. So sharing weights is a sync that costs nothing and cannot be forgotten.
-
-A little lag is tolerated. With a sync every 4 iterations the agent still learns: the ratio is there to correct for data from a slightly different policy. A sync every 16 falls far behind.
-
-A fresh critic wins back a good part of that loss, so stale values are one cause. The left panel shows a likely second. The clip range is centred on the policy that *acted*, so a new batch arrives with many ratios already outside it, and those that have moved the way their advantage wants have no gradient.
+:::
 
 What sharing buys is **fresh data and fresh values, with no sync interval to choose**.
 
@@ -624,27 +822,38 @@ Reinforcement learning has other pairs of networks, and other kinds of sharing. 
 
 DQN is an algorithm that learns $Q$ by bootstrapping from its own predictions, and its second network lags *on purpose*. Nothing in PPO calls for a lagging collector.
 
-A **trunk** is a stack of early layers that feeds two output layers, or **heads**: one for the logits, and one for the value. It ties two *different functions* together, where our views were one function. It can help when features are costly to learn, as from pixels. But it has a price.
+A **trunk** is a stack of early layers that feeds two output layers, or **heads**: one for the logits, and one for the value. It ties two *different functions* together, where our views were one function. It can help when features are costly to learn, as from pixels. Here is such a network, in which we train only the critic.
+"""
 
-**Predict.** We take 20 steps on the critic's loss alone, in a network with a shared trunk. Do the ratios stay at 1?
+# %%
+critic_steps = 20
+
+
+def ratios_after_training_the_critic():
+    torch.manual_seed(SEED)
+    trunk = nn.Sequential(nn.Linear(4, 32), nn.Tanh())
+    actor, critic = nn.Sequential(trunk, nn.Linear(32, 2)), nn.Sequential(trunk, nn.Linear(32, 1))
+    old_probs = actor(batch.obs).softmax(-1).detach()
+
+    optimizer = torch.optim.Adam(critic.parameters(), lr=0.01)
+    for _ in range(critic_steps):
+        optimizer.zero_grad()
+        ((critic(batch.obs)[:, 0] - batch.returns) ** 2).mean().backward()
+        optimizer.step()
+    return actor(batch.obs).softmax(-1).detach() / old_probs
+
+
+# %% [markdown]
+r"""
+**Predict.** We take 20 steps on the critic's loss alone. Do the policy's ratios stay at 1?
+
+? Yes, since the actor's loss is never used :: No. The critic's parameters include the trunk, and the actor reads the trunk too.
+? No, they move :: That is right. The critic's steps change the trunk, and so they change what the actor's head is given.
 """
 
 # %% tags=["varies"]
-torch.manual_seed(SEED)
-trunk = nn.Sequential(nn.Linear(4, 32), nn.Tanh())
-actor, critic = nn.Sequential(trunk, nn.Linear(32, 2)), nn.Sequential(trunk, nn.Linear(32, 1))
-old_probs = actor(batch.obs).softmax(-1).detach()
-
-optimizer = torch.optim.Adam(critic.parameters(), lr=0.01)
-for _ in range(20):
-    optimizer.zero_grad()
-    ((critic(batch.obs)[:, 0] - batch.returns) ** 2).mean().backward()
-    optimizer.step()
-
-moved = actor(batch.obs).softmax(-1).detach() / old_probs
-print(
-    f"Without a single step on the policy, ratios run from {moved.min():.2f} to {moved.max():.2f}."
-)
+moved = ratios_after_training_the_critic()
+print(f"With no step on the policy's loss, ratios run from {moved.min():.2f} to {moved.max():.2f}.")
 
 # %% tags=["claim"]
 # Claim: through a shared trunk, the critic's loss moves the policy.
@@ -652,7 +861,11 @@ assert (moved - 1).abs().max() > 0.01
 
 # %% [markdown]
 r"""
-They do not. Through the trunk, the critic's loss moves the policy. So that loss needs a weight that keeps it from overpowering the actor's, which is one more number to tune. Our package keeps the two networks apart.
+::: result
+They do not. Through the trunk, the critic's loss moves the policy.
+:::
+
+A shared trunk brings one more number to tune: a weight for the critic's loss, which keeps it from overpowering the actor's. Our package keeps the two networks apart.
 
 ### Why PPO is called on-policy
 
@@ -694,6 +907,16 @@ No. Dropout draws a new random mask on every call, so the function that trains i
 
 To see these parts in one place, read `ppo_lite/training.py` and follow its three calls. You have written every formula at their core. The rest comes in lessons 08 and 09.
 
+## Your tally
+
+The next cell says which of this lesson's exercises pass.
+"""
+
+# %%
+tally("06")
+
+# %% [markdown]
+r"""
 **Next:** [07 · When to update](07_when_to_update.ipynb) asks how much data an update needs, and has you write the loop yourself.
 
 ## Further reading

@@ -25,7 +25,7 @@ import numpy as np
 import torch
 
 import ppo_lite as ppo
-from ppo_lite.course import check, explore, plots, prepare, show, slider, use, watch
+from ppo_lite.course import check, counted, explore, plots, prepare, show, slider, tally, use, watch
 
 SEED = 0
 prepare(SEED)
@@ -68,7 +68,7 @@ def gaussian_log_prob(mean, log_std, actions):
 
 
 # %% tags=["check"]
-check("gaussian_log_prob", gaussian_log_prob)
+check("gaussian_log_prob")
 
 # %% [markdown]
 r"""
@@ -104,17 +104,14 @@ def gaussian_kl(old_mean, old_log_std, mean, log_std):
 
 
 # %% tags=["check"]
-check("gaussian_kl", gaussian_kl)
+check("gaussian_kl")
 
 # %% [markdown]
 r"""
-**Predict.** Keep the shift of the mean at 0.2, and make both bells narrower. What happens to the KL? And to the entropy: can it go below 0?
+Let us put your two functions to work on an old bell and a new one. They have the same width, and the new one's mean is shifted.
 """
 
-# %% tags=["widget"]
-my_log_prob = use("gaussian_log_prob", gaussian_log_prob)
-my_kl = use("gaussian_kl", gaussian_kl)
-
+# %%
 grid = torch.linspace(-6, 6, 2401)[:, None]
 
 
@@ -122,8 +119,23 @@ def two_bells(sigma, shift):
     """The old and the new density on the grid, the entropy by integration, and the KL."""
     log_std, zero = torch.full_like(grid, math.log(sigma)), torch.zeros_like(grid)
     old, new = (my_log_prob(mean, log_std, grid) for mean in (zero, zero + shift))
-    entropy = -(old.exp() * old).sum() * 0.005
+    entropy = -(old.exp() * old).sum() * (grid[-1, 0] - grid[0, 0]) / (len(grid) - 1)
     return old.exp(), new.exp(), entropy, my_kl(zero, log_std, zero + shift, log_std)[0]
+
+
+# %% [markdown]
+r"""
+**Predict.** Keep the shift of the mean at 0.2, and narrow both bells from $\sigma = 1$ to $\sigma = 0.1$. What happens to the KL?
+
+? It stays the same, like the shift :: No. The KL measures the shift in units of the width, and narrow bells that lie 0.2 apart overlap much less.
+? It grows 10 times :: No. The shift is 10 times as many widths, but equation (2) squares that.
+? It grows 100 times :: Yes. With equal widths, equation (2) is half the square of the shift divided by the width.
+"""
+
+# %% tags=["widget", "drawing"]
+# Draws both bells, under sliders for their width and for the shift.
+my_log_prob = use("gaussian_log_prob")
+my_kl = use("gaussian_kl")
 
 
 def draw_bells(sigma, shift):
@@ -150,20 +162,30 @@ assert abs(wide[2] - 0.5 * math.log(2 * math.pi) - 0.5) < 1e-3
 
 # %% [markdown]
 r"""
-A tenth of the width means a hundred times the KL. As a policy grows precise, the same step in its weights becomes a much larger step in behaviour, which is one reason to anneal the learning rate. And the entropy does go negative, once $\sigma$ is below about 0.24. That is no bug. A *density* can exceed 1, so its logarithm can be positive.
+::: result
+A tenth of the width means a hundred times the KL. As a policy grows precise, the same step in its weights becomes a much larger step in behaviour, which is one reason to anneal the learning rate.
+:::
+
+Watch the entropy in the title, too. It goes negative once $\sigma$ is below about 0.24. That is no bug. A *density* can exceed 1, so its logarithm can be positive.
 
 ### Actions have bounds
 
 A Gaussian reaches to infinity, and a motor does not. Our package lets the policy work as if the bounds were $-1$ and 1, stretches the sample to the real bounds, and clips it. The clip is best seen as *part of the environment*. The policy's action is the sample, so that is what must be stored.
 
 **Predict.** A standard Gaussian samples 2, and the bound is 1. If we store the clipped action with the sample's log-probability, what is the first ratio?
+
+? 1, since the policy has not changed :: No. The policy is the same, but the ratio now compares its density at two different actions.
+? About 4.5 :: Yes. The update finds the density at 1, and divides it by the much lower density that was stored for 2.
+? About 0.2 :: No, it is the other way up. The stored density, for the rare action 2, is in the denominator.
 """
 
 # %%
-my_log_prob = use("gaussian_log_prob", gaussian_log_prob)
+my_log_prob = use("gaussian_log_prob")
 
-zero = torch.zeros(1, 1)
-first_ratio = (my_log_prob(zero, zero, zero + 1) - my_log_prob(zero, zero, zero + 2)).exp().item()
+sample, bound = torch.tensor([[2.0]]), 1
+zero = torch.zeros(1, 1)  # the mean, and log σ
+stored = my_log_prob(zero, zero, sample)
+first_ratio = (my_log_prob(zero, zero, sample.clamp(-bound, bound)) - stored).exp().item()
 print(f"First ratio: {first_ratio:.2f}")
 
 # %% tags=["claim"]
@@ -171,7 +193,9 @@ assert abs(first_ratio - math.exp(1.5)) < 1e-3
 
 # %% [markdown]
 r"""
-Far outside the clip range, before any learning.
+::: result
+The first ratio is about 4.5. That is far outside the clip range, before any learning.
+:::
 
 ## 2. The details
 
@@ -214,10 +238,10 @@ def merge_moments(count, mean, var, batch):
 
 
 # %% tags=["check"]
-check("merge_moments", merge_moments)
+check("merge_moments")
 
 # %%
-my_merge = use("merge_moments", merge_moments)
+my_merge = use("merge_moments")
 
 torch.manual_seed(SEED)
 stream = torch.randn(1000, 2) + torch.linspace(0, 10, 1000)[:, None]  # it drifts, as real ones do
@@ -266,7 +290,7 @@ def normc(weight, gain):
 
 
 # %% tags=["check"]
-check("normc", normc)
+check("normc")
 
 # %% [markdown]
 r"""
@@ -309,13 +333,14 @@ def clipped_value_loss(values, old_values, returns, epsilon):
 
 
 # %% tags=["check"]
-check("clipped_value_loss", clipped_value_loss)
+check("clipped_value_loss")
 
 # %%
-my_value_loss = use("clipped_value_loss", clipped_value_loss)
+my_value_loss = use("clipped_value_loss")
 
+value_epsilon = 0.2
 values, one = torch.linspace(-0.5, 1.5, 101), torch.ones(1)
-losses = torch.stack([my_value_loss(value[None], 0 * one, one, 0.2) for value in values])
+losses = torch.stack([my_value_loss(value[None], 0 * one, one, value_epsilon) for value in values])
 show(
     plots.lines(
         values,
@@ -324,7 +349,8 @@ show(
         xlabel="prediction",
         ylabel="loss",
     ),
-    description="The plain and the clipped value loss against the prediction, with epsilon 0.2.",
+    description="The plain and the clipped value loss against the prediction, with epsilon "
+    f"{value_epsilon:g}.",
 )
 
 # %% tags=["claim"]
@@ -339,15 +365,11 @@ Once the prediction has moved by $\epsilon$ towards the target, the loss is flat
 
 `Pendulum-v1` hangs from a motor that is too weak to lift it directly, so the agent must swing it up and then balance it. Every step costs more the further it is from upright. An episode has 200 steps: doing nothing returns about $-1200$, and we call $-200$ solved.
 
-An **ablation** removes or changes one thing at a time. Our base has observation and reward scaling, orthogonal weights and gradient clipping. Every arm uses your log-probability, and one uses your `normc`. With $\gamma = 0.9$ the agent looks only about ten steps ahead, which proves enough for this task. The runs are cut short, so that differences in speed show. This takes about a minute and a half.
-
-**Predict.** We try raw rewards, raw observations, normc, no gradient clip, and value clipping. Which will hurt most? Will any help?
+An **ablation** removes or changes one thing at a time. Our base has observation and reward scaling, orthogonal weights and gradient clipping. Every arm uses your log-probability, and one uses your `normc`. With $\gamma = 0.9$ the agent looks only about ten steps ahead, which proves enough for this task. The runs are cut short, so that differences in speed show.
 """
 
-# %% tags=["varies"]
-my_log_prob = use("gaussian_log_prob", gaussian_log_prob)
-my_normc = use("normc", normc)
-
+# %%
+seeds, epsilon = 8, 0.2
 config = ppo.Config(
     num_envs=16,
     horizon=64,
@@ -365,36 +387,68 @@ config = ppo.Config(
 def clip(mb):
     mean, log_std = mb.params.chunk(2, dim=-1)  # for a Gaussian: the means, then the log σ
     log_prob = my_log_prob(mean, log_std, mb.actions)
-    return ppo.clipped_surrogate(log_prob, mb.old_log_prob, mb.advantages, 0.2)
+    return ppo.clipped_surrogate(log_prob, mb.old_log_prob, mb.advantages, epsilon)
 
 
+# %% [markdown]
+r"""
+The first arm is the base, and each of the others changes one thing. Training them all takes about a minute and a half.
+"""
+
+
+# %%
 def normc_network(head_gain):
     """A function that builds a network, which is what `ppo.Arm` takes as actor or critic."""
 
     def build(inputs, outputs):
         network = ppo.mlp([inputs, *config.hidden_sizes, outputs])
-        for layer, gain in zip(network[::2], (1.0, 1.0, head_gain)):  # [::2] skips the tanhs
+        gains = [1.0] * len(config.hidden_sizes) + [head_gain]
+        for layer, gain in zip(network[::2], gains):  # [::2] skips the tanhs
             layer.weight.data = my_normc(torch.randn_like(layer.weight), gain).float()
         return network
 
     return build
 
 
-arms = {
-    "base": clip,
-    "raw rewards": ppo.Arm(clip, replace(config, reward_scale=1)),
-    "raw observations": ppo.Arm(clip, replace(config, normalize_observations=False)),
-    "normc": ppo.Arm(clip, actor=normc_network(0.01), critic=normc_network(1.0)),
-    "no gradient clip": ppo.Arm(clip, replace(config, max_grad_norm=None)),
-    "value clipping": ppo.Arm(clip, replace(config, value_clip=0.2)),
-}
-ablation = ppo.compare("Pendulum-v1", arms, config, seeds=8, seed=SEED)
-show(
-    plots.scores(ablation.scores, baseline="base"),
-    description="The final returns on Pendulum of the base settings and of five changes to them. "
-    "The dashed line is the base's IQM.",
-    height=3.8,
-)
+def ablation_arms():
+    return {
+        "base": clip,
+        "raw rewards": ppo.Arm(clip, replace(config, reward_scale=1)),
+        "raw observations": ppo.Arm(clip, replace(config, normalize_observations=False)),
+        "normc": ppo.Arm(clip, actor=normc_network(0.01), critic=normc_network(1.0)),
+        "no gradient clip": ppo.Arm(clip, replace(config, max_grad_norm=None)),
+        "value clipping": ppo.Arm(clip, replace(config, value_clip=0.2)),
+    }
+
+
+# %% tags=["drawing"]
+# Defines draw_scores, which draws each arm's final returns against those of the first arm.
+def draw_scores(result, task):
+    first, *others = result.scores
+    show(
+        plots.scores(result.scores, baseline=first),
+        description=f"The final returns in {task} of '{first}' and of "
+        f"{counted(len(others), 'change')} to it, with {counted(len(result.seeds), 'seed')} each. "
+        f"A dot is a seed, and the dashed line is the IQM of '{first}'.",
+        height=1.1 + 0.35 * len(result.scores),
+    )
+
+
+# %% [markdown]
+r"""
+**Predict.** Which of these changes will hurt most?
+
+? Raw observations :: No. Pendulum's observations have sensible sizes already, and the agent does at least as well without the normaliser.
+? Raw rewards :: Yes. Unscaled, Pendulum's values are far larger than a fresh critic's outputs, and the return ends far below the base's.
+? No gradient clip :: No. Its gap to the base is no larger than the scatter between seeds.
+"""
+
+# %% tags=["varies"]
+my_log_prob = use("gaussian_log_prob")
+my_normc = use("normc")
+
+ablation = ppo.compare("Pendulum-v1", ablation_arms(), config, seeds=seeds, seed=SEED)
+draw_scores(ablation, "Pendulum")
 ablation
 
 # %% tags=["claim"]
@@ -402,29 +456,46 @@ ablation
 final = {name: estimate.iqm for name, estimate in ablation.summary().items()}
 harm = final["base"] - final["raw rewards"]
 assert harm > 200 and final["raw observations"] > final["base"] - 100
-assert all(abs(final[name] - final["base"]) < 0.7 * harm for name in list(arms)[3:])
+assert all(abs(final[name] - final["base"]) < 0.7 * harm for name in list(final)[3:])
 
 # %% [markdown]
 r"""
+::: result
 **Reward scaling matters.** Pendulum's values are in the dozens. The likely trouble is that a critic which starts near 0 needs much of this short run just to get there.
 
 **Observation normalisation does not help here.** It may even hurt a little, though eight seeds can hardly tell. Pendulum's observations are a cosine, a sine and a speed, which have sensible sizes already.
 
-**Normc, gradient clipping and value clipping make no difference that we could rely on.** Their gaps to the base are comparable to the scatter between seeds. That is not proof of no effect. It is one task, one setting and eight seeds, and among five comparisons a small gap can easily be luck. Note, too, that the value clip of 0.2 acts on *scaled* values, which are of about size 1.
+**Normc, gradient clipping and value clipping make no difference that we could rely on.** Their gaps to the base are comparable to the scatter between seeds.
+:::
+
+Read any ablation with care. Where you see no gap, that is not proof of no effect. This is one task, one setting and a few seeds, and among several comparisons a small gap can easily be luck. Note, too, that the value clip of 0.2 acts on *scaled* values, which are of about size 1.
 
 Now the full-length run, with the package's preset.
-
-**Predict.** Which earns more: sampling actions from the trained policy, as all our comparisons do, or always taking its mean?
 """
 
 # %% tags=["varies"]
 run = ppo.train("Pendulum-v1", ppo.Clip(), ppo.PRESETS["Pendulum-v1"], SEED)
+
+# %% tags=["varies"]
+watch("Pendulum-v1", run.agent, seed=SEED)
+
+# %% [markdown]
+r"""
+There are two ways to use the trained policy. We can sample actions from it, as all our comparisons do, or always take its mean.
+
+**Predict.** Which earns more?
+
+? The mean, by a wide margin :: No. Training has narrowed the bell, so the noise that is left costs little here.
+? Sampling, by a wide margin :: No. PPO did train the sampling policy, but here its mean does about as well.
+? They earn about the same :: Yes. The bell has grown narrow, so a sample is seldom far from the mean.
+"""
+
+# %% tags=["varies"]
 greedy, sampled = (
     ppo.evaluate(run.agent, "Pendulum-v1", 100, SEED, flag).mean() for flag in (True, False)
 )
 sigma = run.agent.policy.actions.log_std.exp().item()
 print(f"With the mean: {greedy:.0f}. With sampled actions: {sampled:.0f}. σ is {sigma:.2f}.")
-watch("Pendulum-v1", run.agent, seed=SEED)
 
 # %% tags=["claim"]
 # Claim: the preset swings the pendulum up, and the two ways of acting are close.
@@ -432,19 +503,23 @@ assert greedy > -250 and abs(greedy - sampled) < 60 and sigma < 0.7
 
 # %% [markdown]
 r"""
-They are close, and either can win. Training has narrowed the bell, from $\sigma = 1$. The mean, which is the likeliest action, is what people usually deploy. But PPO optimised the *sampling* policy, and nothing guarantees that its mean is as good: a deterministic agent can get stuck where noise would have freed it. Say which one you report.
+::: result
+They are close, and either can win. Training has narrowed the bell, from $\sigma = 1$.
+:::
+
+The mean, which is the likeliest action, is what people usually deploy. But PPO optimised the *sampling* policy, and nothing guarantees that its mean is as good: a deterministic agent can get stuck where noise would have freed it. Say which one you report.
+
+Either number can differ from the end of the training curve. The curve counts an episode only when it ends, so it lags behind the policy, and each of its points rests on a few episodes. These numbers score the final policy on 100 fresh ones.
 
 ## 4. Your own environment
 
 An environment is a class with two methods, `reset` and `step`, and two **spaces**, which say what an observation and an action can be. `Box(low, high, shape)` is an array of real numbers within bounds, and `Discrete(n)` is a choice from 0 to $n - 1$. Both methods also return a dictionary of extras, here empty.
 
 This one is a room with a heater. It speaks in an engineer's units: kelvin and watts.
-
-**Predict.** The temperature is always near 290. Will observation normalisation matter now?
 """
 
 
-# %% tags=["varies"]
+# %%
 class Room(gym.Env):
     """Keep a room at 293 K. It cools towards 283 K outside."""
 
@@ -464,12 +539,23 @@ class Room(gym.Env):
         return np.array([self.kelvin], np.float32), reward, False, self.minutes == 20, {}
 
 
-short = replace(config, total_steps=8000)
+short, room_seeds = replace(config, total_steps=8000), 8  # section 3's settings, for fewer steps
 arms = {
     "normalised": ppo.Clip(),
     "raw": ppo.Arm(ppo.Clip(), replace(short, normalize_observations=False)),
 }
-rooms = ppo.compare(Room, arms, short, seeds=8, seed=SEED)
+
+# %% [markdown]
+r"""
+**Predict.** The temperature is always near 290. Will observation normalisation matter now?
+
+? Yes, it will help a lot :: That is right. An input near 290 saturates the tanh units, so the raw network can hardly tell a cold room from a warm one.
+? No, the network will learn to subtract 290 :: Not in this run. Its tanh units start out saturated, and the raw arm ends far behind.
+"""
+
+# %% tags=["varies"]
+rooms = ppo.compare(Room, arms, short, seeds=room_seeds, seed=SEED)
+draw_scores(rooms, "the room")
 rooms
 
 # %% tags=["claim"]
@@ -478,13 +564,17 @@ assert rooms.summary()["normalised"].low > rooms.summary()["raw"].high
 
 # %% [markdown]
 r"""
-It does. A detail is insurance: it may cost something on a task that does not need it, and it saves you from checking the scale of every input. So `ppo.Config()` has both kinds of scaling switched on.
+::: result
+It does. With raw observations, the agent ends far behind.
+:::
+
+A detail is insurance: it may cost something on a task that does not need it, and it saves you from checking the scale of every input. So `ppo.Config()` has both kinds of scaling switched on.
 
 Finally, keep the agent. The file holds the weights, the spaces and the normaliser, and no code.
 """
 
 # %%
-agent = rooms.runs["normalised"][0].agent
+agent = next(iter(rooms.runs.values()))[0].agent  # the first arm's first seed
 with tempfile.TemporaryDirectory() as folder:  # for real work, just use agent.save("room.npz")
     agent.save(Path(folder, "room.npz"))
     loaded = ppo.load(Path(folder, "room.npz"))
@@ -519,6 +609,16 @@ A softmax's entropy has a maximum. A Gaussian's grows with $\log \sigma$ for eve
 - The details that mattered here were about *scale*, and which one mattered depended on the task.
 - The normaliser is part of the policy: hold it still during an update, and save it.
 
+## Your tally
+
+The next cell says which of this lesson's exercises pass.
+"""
+
+# %%
+tally("08")
+
+# %% [markdown]
+r"""
 **Next:** [09 · Bug clinic](09_bug_clinic.ipynb) hands you six broken PPOs, and the instruments to find their faults.
 
 ## Further reading
