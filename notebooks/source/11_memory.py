@@ -21,7 +21,7 @@ import gymnasium as gym
 import torch
 
 import ppo_lite as ppo
-from ppo_lite.course import check, diagrams, explore, plots, prepare, show, slider, use
+from ppo_lite.course import check, diagrams, explore, plots, prepare, show, slider, tally, use
 
 SEED = 0
 prepare(SEED)
@@ -108,17 +108,22 @@ def lstm_update(gates, c):
 
 
 # %% tags=["check"]
-check("lstm_update", lstm_update)
+check("lstm_update")
 
 # %% [markdown]
 r"""
-In the widget, we work the gates by hand. The store starts out holding the sign, $+1$ or $-1$. After that, the news is just noise.
+In the widget, we work the gates by hand. The store starts out holding the sign, $+1$ or $-1$. After that, the news is just noise. In a new LSTM all four vectors are near 0, so every gate is half open, and that is where the sliders start.
 
-**Predict.** In a new LSTM all four vectors are near 0, so every gate is half open. How much of the sign is left after six steps? Where must $f$ and $i$ go for it to last thirty?
+**Predict.** With half-open gates, how much of the sign is left in the store after six steps?
+
+? All of it, since that is what a store is for :: The store keeps only the share that the forget gate lets through, and that is a half at each step.
+? About half :: Half is left after one step. Each further step halves it again.
+? Less than 2% :: Yes. It is halved six times, which leaves a 64th.
 """
 
-# %% tags=["widget"]
-my_update = use("lstm_update", lstm_update)
+# %% tags=["widget", "drawing"]
+# Draws the store after each sign, under sliders for two gates.
+my_update = use("lstm_update")
 
 torch.manual_seed(SEED)
 noise = torch.randn(30, 1, 1).expand(30, 2, 1)  # the same after either sign
@@ -151,7 +156,11 @@ assert stores(6, -6)[-1, 0] > 0.8 and stores(6, -6)[-1, 1] < -0.8
 
 # %% [markdown]
 r"""
-Half-open gates leave $2^{-6}$ of the sign, a 64th, and the two lines merge in the noise. With $f$ high and $i$ low, the store is simply copied from step to step, and so is a gradient on its way back. That is what an LSTM offers: it *can* keep something for a long time. It does not do so from the start, and has to learn when.
+::: result
+Half-open gates leave $2^{-6}$ of the sign, a 64th, and the two lines merge in the noise.
+:::
+
+Now move the sliders until the sign lasts for thirty steps. With $f$ high and $i$ low, the store is simply copied from step to step, and so is a gradient on its way back. That is what an LSTM offers: it *can* keep something for a long time. It has to learn when.
 
 `ppo.Config(lstm_size=H)` puts an LSTM in front of the actor, whose layers then read both $o_t$ and $h_t$. The critic gets a second LSTM of its own. It needs memory as much as the actor does, and keeping the two apart means that each loss still trains only its own network.
 
@@ -190,7 +199,7 @@ def unroll_with_resets(cell, inputs, h, c, fresh):
 
 
 # %% tags=["check"]
-check("unroll_with_resets", unroll_with_resets)
+check("unroll_with_resets")
 
 # %% [markdown]
 r"""
@@ -199,11 +208,8 @@ Now your two functions go into the package. `ppo.Memory` holds the LSTM's weight
 The package deals with new episodes in another way. It cuts each column of the rollout at its episode ends, and passes the pieces side by side, each with its own starting memory. So we first train an agent with your resets switched off, and then test them on its rollout.
 """
 
-# %% tags=["varies"]
-my_update = use("lstm_update", lstm_update)
-my_unroll = use("unroll_with_resets", unroll_with_resets)
 
-
+# %%
 class MyMemory(ppo.Memory):
     def cell(self, x, state):
         w, (h, c) = self.lstm, state  # PyTorch keeps the layer in two halves: for x, and for h
@@ -230,9 +236,11 @@ config = ppo.Config(
     hidden_sizes=(16,),
     lstm_size=16,
 )
-agent = ppo.train(
-    Maze, ppo.Clip(), replace(config, total_steps=20_000), SEED, memory=MyMemory
-).agent
+
+# %% tags=["varies"]
+my_update, my_unroll = use("lstm_update"), use("unroll_with_resets")
+longer = replace(config, total_steps=20_000)
+agent = ppo.train(Maze, ppo.Clip(), longer, SEED, memory=MyMemory).agent
 success = ppo.evaluate(agent, Maze, episodes=200, seed=SEED).mean()
 print(f"It turns the right way in {success:.0%} of episodes.")
 
@@ -242,17 +250,17 @@ assert success > 0.95
 # %% [markdown]
 r"""
 We collect a rollout with this agent, and replay it in three ways: correctly, from a blank memory instead of the stored one, and without resets. The stored memory, `rollout.memory`, is `[T, N, 2, 2, H]`: for each step and environment, the memory *before* that step's observation is read. The actor's comes first and then the critic's, each an $h$ and then a $c$.
-
-**Predict.** An episode takes seven steps and an autoreset step. The rollout starts three steps into one, so new episodes begin at steps 5, 13 and 21. At which steps will each faulty replay have ratios other than 1?
 """
 
 # %% tags=["varies"]
-my_unroll = use("unroll_with_resets", unroll_with_resets)
+my_update, my_unroll = use("lstm_update"), use("unroll_with_resets")
+
+head_start, horizon = 3, 24  # steps before the rollout, and in it
 
 policy = agent.policy
-with ppo.seeded(SEED), ppo.Envs(Maze, 32, SEED) as envs:
-    ppo.collect(envs, policy, 3)  # walk part of the way
-    rollout = ppo.collect(envs, policy, 24)
+with ppo.seeded(SEED), ppo.Envs(Maze, config.num_envs, SEED) as envs:
+    ppo.collect(envs, policy, head_start)  # walk part of the way
+    rollout = ppo.collect(envs, policy, horizon)
 
 h, c = rollout.memory[0, :, 0].unbind(1)  # at step 0, in every environment, the actor's
 fresh = torch.zeros_like(rollout.valid)
@@ -264,30 +272,53 @@ def logits_of(obs, h, c, fresh):
     return policy.actor(torch.cat([obs, summaries], dim=-1))
 
 
-replays = {
-    "stored memory, with resets": logits_of(rollout.obs, h, c, fresh),
-    "blank memory, with resets": logits_of(rollout.obs, 0 * h, 0 * c, fresh),
-    "stored memory, no resets": logits_of(rollout.obs, h, c, torch.zeros_like(fresh)),
-}
-errors = {}
-for name, logits in replays.items():
+def ratio_error(h, c, fresh):
+    """At each step of a replay, the first ratio's largest distance from 1: [T]."""
+    logits = logits_of(rollout.obs, h, c, fresh)
     ratio = (policy.distribution(logits).log_prob(rollout.actions) - rollout.log_prob).exp()
-    errors[name] = (ratio - 1).abs().amax(dim=1).detach()
-    print(f"{name}: off by up to {errors[name].max():.2g}")
-show(
-    *(
-        diagrams.bars_by_episode(
-            errors[name],
-            fresh[:, 0],
-            title=name,
-            ylabel="largest |first ratio − 1|",
-            ylim=(0, 1.05 * max(error.max() for error in errors.values())),
-        )
-        for name in list(errors)[1:]
-    ),
-    description="The first ratio's error at each step, for two faulty replays of one rollout. "
-    "Dashed lines mark where new episodes begin.",
-)
+    return (ratio - 1).abs().amax(dim=1).detach()
+
+
+# %% tags=["drawing"]
+# Defines draw_replays, which draws every replay but the first, and prints each one's largest error.
+def draw_replays(errors):
+    axis = {
+        "ylabel": "largest |first ratio − 1|",
+        "ylim": (0, 1.05 * max(1e-3, *(error.max().item() for error in errors.values()))),
+    }
+    drawn = list(errors)[1:] or list(errors)
+    show(
+        *(
+            diagrams.bars_by_episode(errors[name], fresh[:, 0], title=name, **axis)
+            for name in drawn
+        ),
+        description="The first ratio's error at each step, for replays of one rollout. "
+        "Dashed lines mark where new episodes begin.",
+        height=2.9,
+    )
+    for name, error in errors.items():
+        print(f"{name}: off by up to {error.max():.2g}")
+
+
+# %% [markdown]
+r"""
+An episode takes seven steps and an autoreset step. The rollout starts three steps into one, so new episodes begin at steps 5, 13 and 21.
+
+**Predict.** Where can the replay from a blank memory have ratios other than 1?
+
+? At step 0 only :: The sign was seen before the rollout began, so no later step of that episode can bring it back. The error lasts until the next episode.
+? Only before step 5 :: Yes. At step 5 a new episode wipes the memory anyway, and the error goes with it.
+? Anywhere in the rollout :: That would be so without resets. But at step 5 both acting and the replay start again from a blank memory.
+"""
+
+# %% tags=["varies"]
+my_update, my_unroll = use("lstm_update"), use("unroll_with_resets")
+errors = {
+    "stored memory, with resets": ratio_error(h, c, fresh),
+    "blank memory, with resets": ratio_error(0 * h, 0 * c, fresh),
+    "stored memory, no resets": ratio_error(h, c, torch.zeros_like(fresh)),
+}
+draw_replays(errors)
 
 # %% tags=["claim"]
 # Claim: the right replay has ratio 1. One fault shows before the first reset, the other after it.
@@ -298,7 +329,11 @@ assert no_resets[:5].max() < 1e-5 and no_resets[5:].max() > 0.1
 
 # %% [markdown]
 r"""
-The correct replay is exact, up to rounding. The two faults leave opposite fingerprints. A blank start is wrong until the first new episode, which wipes the error out. Missing resets are harmless until that moment, and wrong after it, because the last episode's memory leaks into this one. Neither raises an error, and the first ratio catches both.
+::: result
+The two faults leave opposite fingerprints. A blank start is wrong until the first new episode, which wipes the error out. Missing resets are harmless until that moment, and wrong after it, because the last episode's memory leaks into this one.
+:::
+
+The correct replay is exact, up to rounding. Neither fault raises an error, and the first ratio catches both.
 
 One approximation remains. After the first optimiser step, the stored memory is no longer what the *new* weights would have produced. We treat it as a constant all the same. Since PPO moves the weights only a little before it discards the batch, it has little time to go stale.
 
@@ -313,29 +348,51 @@ At a time limit we bootstrap from the value of the episode's final observation. 
 | $t + 2$ | the first of the next episode | blank |
 
 Wiping the memory as soon as `done` is set is the natural thing to write, and it is one row too early. In the task below, the sign says whether every step pays 1 or nothing, for ever, and we stop watching at a random moment, say after three steps. With $\gamma = 0.8$ the true value is $1 / (1 - \gamma) = 5$ or 0.
-
-**Predict.** What will the critic make of the final observation with its memory, and what with a blank one?
 """
 
 
-# %% tags=["varies"]
+# %%
 class Pension(Maze):
     def step(self, action):
         return [0, 0], float(self.goal), False, self.np_random.random() < 0.2, {}
 
 
 brief = replace(config, gamma=0.8, horizon=8, minibatch_size=128, total_steps=8000, max_kl=None)
-pensioner = ppo.train(Pension, ppo.Clip(), brief, SEED, memory=MyMemory).agent
 
-final_values = {}
-for sign, outlook in ((1, "paid for ever"), (-1, "never paid")):
-    pensioner.reset()
+
+def value_the_end(agent, sign):
+    """The value of an episode's final observation: with that episode's memory, and wiped."""
+    agent.reset()
     for obs in ([sign, 0], [0, 0], [0, 0]):
-        pensioner.act(obs)  # acting moves the memory on
-    remembered = pensioner.value([0, 0])
-    pensioner.reset()
-    final_values[sign] = remembered, pensioner.value([0, 0])
-    print("{:14} with its memory {:5.2f}, wiped {:5.2f}".format(outlook, *final_values[sign]))
+        agent.act(obs)  # acting moves the memory on
+    remembered = agent.value([0, 0])
+    agent.reset()
+    return remembered, agent.value([0, 0])
+
+
+# %% tags=["drawing"]
+# Defines print_values, which prints the critic's values beside the true ones.
+def print_values(final_values):
+    print(f"{'':14}{'true value':>12}{'with its memory':>17}{'wiped':>8}")
+    for sign, (remembered, wiped) in final_values.items():
+        forever = 1 / (1 - brief.gamma) if brief.gamma < 1 else float("inf")
+        outlook, true = ("paid for ever", forever) if sign > 0 else ("never paid", 0)
+        print(f"{outlook:14}{true:12.2f}{remembered:17.2f}{wiped:8.2f}")
+
+
+# %% [markdown]
+r"""
+**Predict.** What will a trained critic make of the final observation, if its memory has been wiped?
+
+? The same value after either sign :: Yes. It sees the same observation and the same blank memory in both cases, so it cannot tell them apart.
+? Still about 5 after one sign, and 0 after the other :: It needs its memory for that. The final observation does not show the sign.
+"""
+
+# %% tags=["varies"]
+my_update, my_unroll = use("lstm_update"), use("unroll_with_resets")
+pensioner = ppo.train(Pension, ppo.Clip(), brief, SEED, memory=MyMemory, progress_bar=False).agent
+final_values = {sign: value_the_end(pensioner, sign) for sign in (1, -1)}
+print_values(final_values)
 
 # %% tags=["claim"]
 # Claim: with its memory the critic is about right. Wiped, it gives one answer for both.
@@ -344,7 +401,11 @@ assert final_values[1][1] == final_values[-1][1]
 
 # %% [markdown]
 r"""
-With its memory, the critic is close to 5 and to 0. Wiped, it must give the same answer in both cases, and the bootstrap would carry that error back into every advantage. The first ratio would *not* catch this one, since it tests only the actor.
+::: result
+With its memory, the critic is close to 5 and to 0. Wiped, it must give the same answer in both cases.
+:::
+
+The bootstrap carries any error in this value back into the episode's advantages. The first ratio would *not* catch that, since it tests only the actor.
 
 Note the calls to `reset`. A recurrent agent changes with every `act`, so when you play episodes by hand, you have to tell it where they begin. `ppo.evaluate` and `watch` keep a memory of their own.
 
@@ -376,30 +437,49 @@ def cut_into_sequences(field, length):
 
 
 # %% tags=["check"]
-check("cut_into_sequences", cut_into_sequences)
+check("cut_into_sequences")
 
 # %% [markdown]
 r"""
 We cut our rollout into sequences of several lengths, replay each from its stored memory, and ask two things. Are the logits still those that acted? And does the decision at the junction, at step 11, have a gradient with respect to the sign, at step 5?
-
-**Predict.** With $\ell = 1$, every step is replayed on its own. Does the agent still know the sign at the junction?
 """
 
-# %% tags=["varies"]
-my_cut = use("cut_into_sequences", cut_into_sequences)
+# %%
+lengths = (24, 12, 8, 1)
 
-replayed = {}
-for length in (24, 12, 8, 1):
+
+def replay_in_sequences(length):
+    """The largest error in the logits, and the junction's gradient with respect to the sign."""
+    at_sign = fresh[:, 0].int().argmax()  # the step at which the first new episode begins
+    at_junction = at_sign + Maze.length
+    assert at_sign > 0 and at_junction < horizon, "Collect a rollout with a longer horizon."
+    assert horizon % length == 0, f"The length {length} does not divide the horizon, {horizon}."
+
     obs = rollout.obs.clone().requires_grad_()
     h, c = my_cut(rollout.memory, length)[0, :, 0].unbind(1)
     logits = logits_of(my_cut(obs, length), h, c, my_cut(fresh, length))
     error = (logits - my_cut(rollout.params, length)).abs().max().item()  # the logits that acted
 
-    step = torch.arange(24)[:, None].expand(24, 32)
-    left, right = logits[my_cut(step, length) == 11].T
+    step = torch.arange(horizon)[:, None].expand_as(fresh)
+    left, right = logits[my_cut(step, length) == at_junction].T
     (right - left).sum().backward()
-    replayed[length] = error, obs.grad[5, :, 0].abs().mean().item()
-    print("length {:2}: logits off by {:.0e}, gradient {:.3g}".format(length, *replayed[length]))
+    return error, obs.grad[at_sign, :, 0].abs().mean().item()
+
+
+# %% [markdown]
+r"""
+**Predict.** With $\ell = 1$, every step is replayed on its own. Does the agent still know the sign at the junction?
+
+? No, the sign is outside the sequence :: The sign's observation is outside it. But each sequence starts from its stored memory, and that holds the sign.
+? Yes, just as well as before :: Yes. The stored memory holds the sign, so the logits are the same up to rounding.
+"""
+
+# %% tags=["varies"]
+my_update, my_unroll = use("lstm_update"), use("unroll_with_resets")
+my_cut = use("cut_into_sequences")
+replayed = {length: replay_in_sequences(length) for length in lengths}
+for length, (error, gradient) in replayed.items():
+    print(f"length {length:2}: logits off by {error:.1g}, gradient {gradient:.3g}")
 
 # %% tags=["claim"]
 # Claim: every length gives the same logits, but a cut between sign and junction ends the gradient.
@@ -408,29 +488,52 @@ assert [gradient > 0 for _, gradient in replayed.values()] == [True, True, False
 
 # %% [markdown]
 r"""
-It does: the stored memory carries the sign across any cut. What does not cross is the *gradient*. With $\ell = 8$ there is a cut between steps 7 and 8, and nothing can tell the cell at step 5 that it should have written the sign down more firmly.
+::: result
+It does: the stored memory carries the sign across any cut.
 
 > **Misconception: "the sequence length limits how far back the agent can remember".** It limits how far back the *gradient* reaches. The memory itself runs on for the whole episode.
+:::
 
-So can an agent learn the maze from single steps? `sequence_length=1` tries it. We compare that with uncut sequences, and with no memory at all. This takes about half a minute.
+Look at the gradients, which do not cross a cut. With $\ell = 8$ there is a cut between steps 7 and 8, and nothing can tell the cell at step 5 that it should have written the sign down more firmly.
 
-**Predict.** One of the three is bound to stay at one half. What about the other two?
+So can an agent learn the maze from single steps? `sequence_length=1` tries it. We compare that with uncut sequences, and with no memory at all.
+"""
+
+# %%
+seeds = 8
+
+
+def make_arms():
+    return {
+        "whole sequences": ppo.Arm(ppo.Clip(), config, memory=MyMemory),
+        "single steps": ppo.Arm(ppo.Clip(), replace(config, sequence_length=1), memory=MyMemory),
+        "no memory": ppo.Arm(ppo.Clip(), replace(config, lstm_size=0)),
+    }
+
+
+# %% [markdown]
+r"""
+The agent without memory is bound to stay at one half. The training takes about half a minute.
+
+**Predict.** How will the agent that trains on single steps do?
+
+? As well as with whole sequences :: It has the same memory, but no gradient tells it what to store. It learns more slowly, and some runs are still guessing at the end.
+? It can learn, but slowly and unreliably :: Yes. Some runs find the solution, and others are still guessing at the end.
+? It can never beat one half :: That is a fair guess, since no gradient reaches the sign. Yet some runs do learn, and the text below suggests how.
 """
 
 # %% tags=["varies"]
-arms = {
-    "whole sequences": ppo.Arm(ppo.Clip(), config, memory=MyMemory),
-    "single steps": ppo.Arm(ppo.Clip(), replace(config, sequence_length=1), memory=MyMemory),
-    "no memory": ppo.Arm(ppo.Clip(), replace(config, lstm_size=0)),
-}
-result = ppo.compare(Maze, arms, seeds=8, seed=SEED, episodes=128)
-plots.comparison(result, "Learning curves and final returns in the maze, for three kinds of agent.")
+my_update, my_unroll = use("lstm_update"), use("unroll_with_resets")
+result = ppo.compare(Maze, make_arms(), seeds=seeds, seed=SEED, episodes=128)
+plots.comparison(
+    result, f"Learning curves and final returns in the maze: {', '.join(result.runs)}."
+)
 result
 
 # %% tags=["claim"]
 # Claim: no memory stays at chance. Whole sequences solve the maze, and sooner than single steps.
 final = {name: estimate.iqm for name, estimate in result.summary().items()}
-along_the_way = {name: result.curves(name)[1].mean() for name in arms}
+along_the_way = {name: result.curves(name)[1].mean() for name in result.runs}
 assert abs(final["no memory"] - 0.5) < 0.08 and final["whole sequences"] > 0.9
 assert along_the_way["whole sequences"] > along_the_way["single steps"] + 0.05
 assert (result.scores["single steps"] < 0.65).sum() >= 2
@@ -438,9 +541,13 @@ assert all(r.history["first_ratio_error"].max() < 1e-5 for r in result.runs["who
 
 # %% [markdown]
 r"""
+::: result
 Without memory the return stays at one half, as we proved. With whole sequences nearly every run solves the maze. Single steps are slower and far less reliable: some of their runs are still guessing when training ends.
+:::
 
-How can a run on single steps learn at all? Here is a likely route, which we do not test. Remember the 64th: a trace of the sign can reach the junction even in an untrained LSTM, and the weights can learn to amplify it there. All steps share those weights, so what is learned at one step changes the others too. Such a trace would fade quickly in a longer corridor.
+A curve need not end at its final return. It counts the training episodes as they end, so it lags behind the policy. The dots score the final policy on fresh episodes.
+
+Is there any route to the sign that needs no gradient through time? Here is a likely one, which we do not test. Remember the half-open gates of section 2: a trace of the sign can reach the junction even in an untrained LSTM, and the weights can learn to amplify it there. All steps share those weights, so what is learned at one step changes the others too. Such a trace would fade quickly in a longer corridor.
 
 The maze is a toy. For a harder case, `benchmarks/memory.py` in the course's repository trains the same agent on CartPole with both velocities hidden.
 
@@ -475,6 +582,16 @@ Here, yes. The state fixes the whole history, and with it whatever the actor rem
 - Value an episode's final observation before you wipe.
 - Shuffle sequences, and not steps. Their length limits the gradient, and not the memory.
 
+## Your tally
+
+The next cell says which of this lesson's exercises pass.
+"""
+
+# %%
+tally("11")
+
+# %% [markdown]
+r"""
 **Next:** [12 · Many agents](12_many_agents.ipynb) trains a team, in which each member sees only a part of the state.
 
 ## Further reading
