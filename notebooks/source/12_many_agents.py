@@ -25,7 +25,18 @@ import torch
 from pettingzoo.test import parallel_api_test
 
 import ppo_lite as ppo
-from ppo_lite.course import check, diagrams, explore, plots, prepare, show, slider, use
+from ppo_lite.course import (
+    check,
+    counted,
+    diagrams,
+    explore,
+    plots,
+    prepare,
+    show,
+    slider,
+    tally,
+    use,
+)
 
 SEED = 0
 prepare(SEED)
@@ -67,15 +78,18 @@ def fires_covered(rooms, fires):
 
 
 # %% tags=["check"]
-check("fires_covered", fires_covered)
+check("fires_covered")
 
 # %% [markdown]
 r"""
 [PettingZoo](https://pettingzoo.farama.org/api/parallel/) is Gymnasium's sibling for many agents. In its **parallel API** all agents act at once, and everything that was one value becomes a dictionary with an entry per agent. `agents` lists those that are still playing. `state()` gives the global picture, which no agent sees. We will have a use for it in section 4.
+
+The next cell writes our task in that form, as the class `Firefighters`, and runs PettingZoo's own test on it. Its `reset` places the fires and the firefighters, and its `step` moves them and pays everybody your `fires_covered`. Its one argument, `visibility`, is the chance that flames show. The code is folded away, and you need not read it until you want a pattern for a task of your own.
 """
 
-# %%
-my_covered = use("fires_covered", fires_covered)
+# %% tags=["drawing"]
+# Defines the environment Firefighters, and tests it.
+my_covered = use("fires_covered")
 
 
 class Firefighters(pettingzoo.ParallelEnv):
@@ -84,7 +98,7 @@ class Firefighters(pettingzoo.ParallelEnv):
     senses = gym.spaces.MultiBinary(2)  # [flames, company]
     moves = gym.spaces.Discrete(2)  # 0 stays, and 1 moves on
 
-    def __init__(self, visibility=0.5):
+    def __init__(self, visibility):
         self.visibility, self.random = visibility, random.Random()
 
     def observation_space(self, agent):
@@ -127,17 +141,15 @@ class Firefighters(pettingzoo.ParallelEnv):
         return dict.fromkeys(self.possible_agents, value)
 
 
-parallel_api_test(Firefighters())
+parallel_api_test(Firefighters(visibility=0.5))
 
 # %% [markdown]
 r"""
-Before any learning, try a rule by hand, the same for all three. *Move on until you find a fire. If you are alone there, stay. If you have company, leave with probability $p$.* In one version, a firefighter believes only what it sees right now. In the other, it remembers having seen flames in this room.
-
-**Predict.** With the flames always visible, which $p$ is best: 0, 1, or something between? What will the smoke do to each version?
+Before any learning, try a rule by hand, the same for all three. *Move on until you find a fire. If you are alone there, stay. If you have company, leave with probability $p$.* In one version, a firefighter believes only what it sees right now. In the other, it remembers having seen flames in this room. `by_hand` plays the rule, and gives its mean return.
 """
 
 
-# %% tags=["widget"]
+# %%
 def by_hand(p, visibility, remembers, episodes=200):
     env, coin, total = Firefighters(visibility), random.Random(SEED), 0
     for episode in range(episodes):
@@ -152,7 +164,20 @@ def by_hand(p, visibility, remembers, episodes=200):
     return total / episodes
 
 
-chances = [0, 0.2, 0.4, 0.6, 0.8, 1]
+chances = [0, 0.2, 0.4, 0.6, 0.8, 1]  # the values of p to try
+
+# %% [markdown]
+r"""
+**Predict.** With the flames always visible, which $p$ is best?
+
+? Never leave a fire (p = 0) :: No. Two firefighters who meet at one fire then stay there for good, and one of them is wasted.
+? Always leave a shared fire (p = 1) :: No. Both follow the same rule, so both leave, and they arrive in the next room together.
+? Something between :: Yes. Only a coin can make one of them leave while the other stays.
+"""
+
+# %% tags=["widget", "drawing"]
+# Draws each rule's return against p, in clear air and under a slider for the smoke.
+my_covered = use("fires_covered")
 in_clear_air = {"both rules": [by_hand(p, 1, False) for p in chances]}
 
 
@@ -170,10 +195,9 @@ def draw_rules(visibility):
 
 explore(
     draw_rules,
-    "The mean return of two hand-written rules over 200 episodes, against the chance p, "
-    "in clear air and in smoke.",
+    "The mean return of two hand-written rules against the chance p, in clear air and in smoke.",
     height=3.6,
-    visibility=slider("chance of seeing flames", [0.25, 0.5, 0.75, 0.9], start=0.5),
+    visibility=slider("chance of seeing flames", [0.25, 0.5, 0.75, 0.9, 1], start=0.5),
 )
 
 # %% tags=["claim"]
@@ -185,7 +209,13 @@ assert by_hand(0.2, 0.5, True) > max(by_hand(p, 0.5, False) for p in (0, 0.2, 0.
 
 # %% [markdown]
 r"""
-In clear air there is nothing to remember, so the two rules are the same, and the best $p$ is something between. Two firefighters at one fire see the same thing, so a rule without chance makes them do the same thing: both stay, or both leave. The team wants exactly one to go, which happens with probability $2p(1 - p)$. **Identical agents need randomness, or something that tells them apart, to take different roles.** In smoke, a firefighter without memory keeps walking away from its own fire, and has no need of a coin as well. At our visibility of one half, the best returns are about 16 without memory and 20 with it.
+::: result
+In clear air there is nothing to remember, so the two rules are the same, and the best $p$ is something between. The team wants exactly one of two firefighters to leave a shared fire, which happens with probability $2p(1 - p)$. That is 0 at both ends.
+:::
+
+The right panel adds the smoke. A firefighter without memory now keeps walking away from its own fire, whatever $p$ is. At our visibility of one half, the best returns are about 16 without memory and 20 with it. We will use those two numbers as yardsticks.
+
+The left panel says something about teams in general. Two firefighters at one fire see the same thing, so a rule without chance makes them do the same thing: both stay, or both leave. **Identical agents need randomness, or something that tells them apart, to take different roles.** Without memory, the smoke already supplies that randomness, so such a firefighter has no need of a coin as well.
 
 ## 2. One policy, many ratios
 
@@ -231,7 +261,7 @@ def team_surrogate(log_prob, old_log_prob, advantages, present, epsilon):
 
 
 # %% tags=["check"]
-check("team_surrogate", team_surrogate)
+check("team_surrogate")
 
 # %% [markdown]
 r"""
@@ -269,7 +299,7 @@ def team_gae(rewards, values, next_values, terminated, truncated, gamma, lam):
 
 
 # %% tags=["check"]
-check("team_gae", team_gae)
+check("team_gae")
 
 # %% [markdown]
 r"""
@@ -311,7 +341,7 @@ def critic_inputs(obs, state):
 
 
 # %% tags=["check"]
-check("critic_inputs", critic_inputs)
+check("critic_inputs")
 
 # %% [markdown]
 r"""
@@ -319,20 +349,15 @@ r"""
 
 `ppo.train` takes a PettingZoo environment as it takes any other, and `central_critic=True` is the whole difference between the two methods. The config counts steps of the whole team, so `minibatch_size=160` means 480 samples.
 
-The package lays the agents out as columns, `[T, N * n]`. Two small adapters put your functions into its loop. Its minibatches are flat lists of the agents that are present, so each sample already has its own ratio, and your mask has nothing left to drop. We train both methods, with and without memory, which takes about a minute.
-
-**Predict.** Which will add more to the return: the global state for the critic, or memory? Will either team beat our hand-written rules?
+The package lays the agents out as columns, `[T, N * n]`. Two small adapters put your functions into its loop. Its minibatches are flat lists of the agents that are present, so each sample already has its own ratio, and your mask has nothing left to drop.
 """
 
-# %% tags=["varies"]
-my_surrogate = use("team_surrogate", team_surrogate)
-my_gae = use("team_gae", team_gae)
 
-
+# %%
 def objective(mb):
     columns = [x[:, None] for x in (mb.log_prob, mb.old_log_prob, mb.advantages)]
     present = torch.ones_like(columns[0], dtype=torch.bool)
-    return my_surrogate(*columns, present, 0.2)
+    return my_surrogate(*columns, present, epsilon)
 
 
 def advantage_fn(rewards, values, next_values, terminated, truncated, gamma, lam):
@@ -342,6 +367,13 @@ def advantage_fn(rewards, values, next_values, terminated, truncated, gamma, lam
     return my_gae(r, v, next_v, ended, cut, gamma, lam).flatten(1)
 
 
+# %% [markdown]
+r"""
+We train both methods, with and without memory. These are the settings.
+"""
+
+# %%
+seeds, epsilon, visibility = 5, 0.2, 0.5
 ippo = ppo.Config(
     num_envs=32,
     horizon=11,  # an episode, and its autoreset step
@@ -362,13 +394,36 @@ configs = {
     "IPPO, memory": replace(ippo, lstm_size=16),
     "MAPPO, memory": replace(mappo, lstm_size=16),
 }
+
+
+# %% tags=["drawing"]
+# Defines draw_teams, which draws the learning curves beside the final returns.
+def draw_teams(result):
+    show(
+        plots.curves(result, title="During training", ylabel="return"),
+        plots.scores(result.scores, title="At the end (a dot is a seed)"),
+        description=f"Learning curves and final returns of {counted(len(result.runs), 'kind')} of "
+        f"team: the IQM of {counted(len(result.seeds), 'seed')}.",
+        height=3.3,
+    )
+
+
+# %% [markdown]
+r"""
+The training takes about a minute. A curve shows the episodes that ended during training, while the policy was still changing. A final return is that of the finished policy on fresh episodes, so it need not equal the curve's last point.
+
+**Predict.** Which will add more to the return: the global state for the critic, or memory?
+
+? The global state :: No. It is far more information, but only the critic gets it, and the critic does not act.
+? Memory :: Yes. It lets a firefighter stay at a fire whose flames it no longer sees.
+? Both add about the same :: No. Only one of them changes what a firefighter is able to do.
+"""
+
+# %% tags=["varies"]
+my_covered, my_surrogate, my_gae = use("fires_covered"), use("team_surrogate"), use("team_gae")
 arms = {name: ppo.Arm(objective, c, advantage_fn=advantage_fn) for name, c in configs.items()}
-result = ppo.compare(Firefighters, arms, seeds=5, seed=SEED, episodes=256)
-plots.comparison(result, "Learning curves and final returns of four kinds of team.")
-show(
-    plots.curves(result, "explained_variance", ylim=(-0.2, 0.9)),
-    description="The explained variance of each team's critic over training.",
-)
+result = ppo.compare(lambda: Firefighters(visibility), arms, seeds=seeds, seed=SEED, episodes=256)
+draw_teams(result)
 result
 
 # %% tags=["claim"]
@@ -386,33 +441,63 @@ assert all(r.history["first_ratio_error"].max() < 1e-5 for r in result.runs["MAP
 
 # %% [markdown]
 r"""
+::: result
 **Memory raises the return.** It changes what the actor can do: stay at a fire that it no longer sees. With memory and without, the teams end up about level with the matching hand-written rule.
 
-**With a central critic, the team does about the same.** A critic cannot give the actor any new ability. All it can change is the quality of the gradient's estimate. Here IPPO already reaches the hand-written rule, so there may be little left to gain. Whether MAPPO beats IPPO on your task is something to measure, and not to assume.
+**With a central critic, the team does about the same.** A critic cannot give the actor any new ability. All it can change is the quality of the gradient's estimate. Here IPPO already reaches the hand-written rule, so there may be little left to gain.
+:::
 
-MAPPO's critic has a higher explained variance (lesson 09) than IPPO's, and the same holds when both have memory. That is only a rough comparison, since each critic's targets contain its own values. So let us ask directly what it knows. We put two teams into situations that look the same to Ada: she is alone, and sees flames. In one, her teammates are at the other two fires. In the other, they share a cold room. We average over all 20 ways to place the fires.
-
-**Predict.** How will each of the two critics without memory value Ada's two situations?
+Whether MAPPO beats IPPO on your task is something to measure, and not to assume. The return is not the only thing to measure, either. Here is how well each critic predicts its targets.
 """
 
 # %% tags=["varies"]
-my_inputs = use("critic_inputs", critic_inputs)
+show(
+    plots.curves(result, "explained_variance", ylim=(-0.2, 1)),
+    description="The explained variance of each team's critic over training.",
+)
 
-observed, states, env = [], [], Firefighters(visibility=1)
-for fires in itertools.combinations(range(6), 3):
-    cold = min(set(range(6)) - set(fires))
-    for rooms in (fires, (fires[0], cold, cold)):
-        env.fires, env.rooms = fires, rooms
-        observed.append(list(env.observe().values()))
-        states.append(env.state())
-rows = my_inputs(torch.tensor(observed).float(), torch.tensor(states).float())  # [40 * 3, 2 + 13]
+# %% [markdown]
+r"""
+MAPPO's critic has a higher explained variance (lesson 09) than IPPO's, and the same holds when both have memory. That is only a rough comparison, since each critic's targets contain its own values. So let us ask directly what it knows. We put two teams into situations that look the same to Ada: she is alone, and sees flames. In one, her teammates are at the other two fires. In the other, they share a cold room. We average over all 20 ways to place the fires.
+"""
 
-ada = {}
-for name, inputs in (("IPPO", rows[:, :2]), ("MAPPO", rows)):
-    agents = [run.agent for run in result.runs[name]]
-    values = torch.stack([a.policy.value(inputs.float()) / a.reward_scale for a in agents])
-    ada[name] = values.view(-1, 2, 3)[..., 0].mean(0).tolist()  # over seeds and fires
-    print("{:6} teammates at fires {:.1f}, in a cold room {:.1f}".format(name, *ada[name]))
+
+# %%
+def situations():
+    """A critic's inputs, [20 * 2 * 3, 2 + 13]: both situations, for each way to place the fires."""
+    observed, states, env = [], [], Firefighters(visibility=1)
+    for fires in itertools.combinations(range(6), 3):
+        cold = min(set(range(6)) - set(fires))
+        for rooms in (fires, (fires[0], cold, cold)):
+            env.fires, env.rooms = fires, rooms
+            observed.append(list(env.observe().values()))
+            states.append(env.state())
+    return my_inputs(torch.tensor(observed).float(), torch.tensor(states).float()).float()
+
+
+def values_for_ada(runs, config):
+    """Her value in each of the two situations, averaged over seeds and fires."""
+    rows = situations()
+    inputs = rows if config.central_critic else rows[:, :2]
+    values = torch.stack([run.agent.policy.value(inputs) / run.agent.reward_scale for run in runs])
+    return values.view(-1, 2, 3)[..., 0].mean(0).tolist()
+
+
+# %% [markdown]
+r"""
+**Predict.** Of the two critics without memory, which will value Ada's two situations differently?
+
+? Only MAPPO's :: Yes. The situations differ only in the global state, which IPPO's critic never sees.
+? Both :: No. IPPO's critic gets the same input in both situations, so it must give the same value.
+? Neither :: No. Ada observes the same, but MAPPO's critic also sees where her teammates are.
+"""
+
+# %% tags=["varies"]
+my_covered, my_inputs = use("fires_covered"), use("critic_inputs")
+without_memory = {name: arm.config for name, arm in arms.items() if not arm.config.lstm_size}
+ada = {name: values_for_ada(result.runs[name], c) for name, c in without_memory.items()}
+for name, (at_fires, in_the_cold) in ada.items():
+    print(f"{name:6} teammates at fires {at_fires:.1f}, in a cold room {in_the_cold:.1f}")
 
 # %% tags=["claim"]
 # Claim: only the central critic tells the two situations apart, and the right way round.
@@ -420,17 +505,24 @@ assert abs(ada["IPPO"][0] - ada["IPPO"][1]) < 1e-4 and ada["MAPPO"][0] > ada["MA
 
 # %% [markdown]
 r"""
-These are values with $\gamma = 0.9$ that bootstrap past the time limit, and not ten-step returns. The central critic's gap is small, because a head start does not last: teammates in a cold room soon find a fire, and those at a fire soon lose sight of it.
+::: result
+The local critic has to give one answer. The central critic prefers the teammates at the fires. Its gap is small, because a head start does not last: teammates in a cold room soon find a fire, and those at a fire soon lose sight of it.
+:::
 
-The local critic has to give one answer. When well-placed teammates then earn more, Ada's advantage is high whatever she did, and that is noise in her gradient. The central critic expects those earnings, and subtracts them.
+These are values with $\gamma = 0.9$ that bootstrap past the time limit, and not ten-step returns.
+
+Why does it matter what a critic knows? Well-placed teammates earn more. If the critic did not expect that, Ada's advantage is high whatever she did, and that is noise in her gradient. A critic that expects those earnings subtracts them.
 
 ## 6. Playing, and other tasks
 
-One agent object plays the whole team, in a single environment, with the weights that were trained on 32. It needs no state. With memory, `name=` says whose memory to use.
+One agent object plays the whole team, in a single environment, with the weights that were trained on 32. It needs no state. With memory, `name=` says whose memory to use. We take the kind of team that scored best, and its first seed.
 """
 
 # %% tags=["varies"]
-team, env = result.runs["MAPPO, memory"][0].agent, Firefighters()
+my_covered = use("fires_covered")
+best = max(result.scores, key=lambda name: ppo.iqm(result.scores[name]).iqm)
+team, env = result.runs[best][0].agent, Firefighters(visibility)
+print("Playing:", best)
 torch.manual_seed(SEED)
 observations, _ = env.reset(seed=SEED)
 team.reset()
@@ -483,6 +575,16 @@ Every batch is collected by the whole team's current policy, and is dropped afte
 - MAPPO is IPPO with a critic that also sees the global state. The actor never does.
 - A better-informed critic need not make a better team. Here memory mattered, and the state hardly did.
 
+## Your tally
+
+The next cell says which of this lesson's exercises pass.
+"""
+
+# %%
+tally("12")
+
+# %% [markdown]
+r"""
 **Next:** [13 · PPO for language models](13_language_models.ipynb) applies the same objective to a policy that writes text.
 
 ## Further reading

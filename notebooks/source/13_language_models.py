@@ -23,10 +23,22 @@ from types import SimpleNamespace
 
 import numpy as np
 import torch
+from IPython.display import Pretty, display
 from torch import nn
 
 import ppo_lite as ppo
-from ppo_lite.course import check, diagrams, explore, plots, prepare, show, slider, use
+from ppo_lite.course import (
+    check,
+    counted,
+    diagrams,
+    explore,
+    plots,
+    prepare,
+    show,
+    slider,
+    tally,
+    use,
+)
 
 SEED = 0
 prepare(SEED)
@@ -129,7 +141,7 @@ def response_log_probs(logits, tokens, start):
 
 
 # %% tags=["check"]
-check("response_log_probs", response_log_probs)
+check("response_log_probs")
 
 # %% [markdown]
 r"""
@@ -160,20 +172,17 @@ def response_mask(responses, end):
 
 
 # %% tags=["check"]
-check("response_mask", response_mask)
+check("response_mask")
 
 # %% [markdown]
 r"""
-Those two functions are enough for **pretraining**, which maximises the log-probability of the corpus. We freeze the result and call it the **reference**, $\pi_{\text{ref}}$.
+The next cell wraps those two functions for our model, and adds a reward.
 
 We would like kinder reviews. In practice the reward often comes from a *reward model*, a network trained to predict which of two responses a person prefers. The whole method is then called RLHF, reinforcement learning from human feedback. Our stand-in pays 1 for each kind word and $-1$ for each unkind one, so a well-formed review earns at most 2. Like a reward model, it is sensible on ordinary text, and nobody has checked it elsewhere.
 """
 
-# %% tags=["varies"]
-my_log_probs = use("response_log_probs", response_log_probs)
-my_mask = use("response_mask", response_mask)
 
-
+# %%
 def log_probs_of(model, tokens):
     return my_log_probs(model(tokens), tokens, START).float()
 
@@ -186,6 +195,13 @@ def reward_of(tokens):
     return torch.tensor([float((word in KIND) - (word in UNKIND)) for word in WORDS])[tokens].sum(1)
 
 
+# %% [markdown]
+r"""
+Log-probabilities and a mask are enough for **pretraining**, which maximises the log-probability of the corpus. We freeze the result and call it the **reference**, $\pi_{\text{ref}}$.
+"""
+
+# %% tags=["varies"]
+my_log_probs, my_mask = use("response_log_probs"), use("response_mask")
 sentences, weights = encode(corpus), torch.tensor(list(corpus.values()))
 with ppo.seeded(SEED):
     reference = Transformer()
@@ -218,12 +234,10 @@ diagrams.three_models()
 # %% [markdown]
 r"""
 Here is the rollout. It writes `n` responses to each prompt.
-
-**Predict.** The sampler computes its log-probabilities in eight passes, and the trainer in one. Is the first ratio 1? Is it still 1 if we forget the mask?
 """
 
 
-# %% tags=["varies"]
+# %%
 @torch.no_grad()
 def collect(sampler, n):
     """A batch of n responses to each prompt. Whatever is stored per token is [B, T]."""
@@ -246,6 +260,15 @@ def ratios_of(model, batch):
     return (log_probs_of(model, batch.tokens) - batch.old_log_prob).exp()
 
 
+# %% [markdown]
+r"""
+Let us read what the pretrained model writes. `measure` sums a batch up, and `print_samples` shows a few of its responses, each with its reward.
+"""
+
+# %% tags=["varies"]
+my_log_probs, my_mask = use("response_log_probs"), use("response_mask")
+
+
 def measure(batch):
     return {
         "reward": batch.rewards.mean().item(),
@@ -255,11 +278,8 @@ def measure(batch):
 
 
 def print_samples(title, batch):
-    print(
-        "{}: mean reward {reward:.2f}, {well formed:.0%} well formed".format(
-            title, **measure(batch)
-        )
-    )
+    summary = "mean reward {reward:.2f}, {well formed:.0%} well formed".format(**measure(batch))
+    print(f"{title}: {summary}")
     every = len(batch.tokens) // 8
     for reward, text in zip(batch.rewards[::every], decode(batch.tokens[::every])):
         print(f"{reward:5.0f}  {text}")
@@ -268,8 +288,22 @@ def print_samples(title, batch):
 with ppo.seeded(SEED):
     before = collect(reference, 256)
 print_samples("Pretrained", before)
+
+# %% [markdown]
+r"""
+The pretrained model has learned the grammar, and its reviews lean to the unkind. Now let the trainer read that same batch, with the same weights.
+
+**Predict.** The sampler computed its log-probabilities in eight passes, and the trainer needs only one. Where is the first ratio 1?
+
+? Everywhere in the batch :: Not quite. The weights are the same, but nothing was sampled on the padding, so there is nothing to agree with.
+? On the real tokens only :: Yes. The model is causal, so one pass gives the same numbers as eight. On the padding we only stored a 0.
+? Nowhere, because the trainer sees the whole text :: No. The model is causal, so later tokens cannot change its output at an earlier position.
+"""
+
+# %% tags=["varies"]
+my_log_probs = use("response_log_probs")
 errors = (ratios_of(reference, before) - 1).abs()
-print(f"\nLargest |first ratio - 1|: {errors[before.mask].max():.0e}")
+print(f"Largest |first ratio - 1| on real tokens: {errors[before.mask].max():.0e}")
 print(f"Without the mask it is off by up to {errors.max():.2f}.")
 print(f"Padding is {(~before.mask).float().mean():.0%} of the batch.")
 
@@ -281,7 +315,9 @@ assert 0.3 < (~before.mask).float().mean() < 0.5
 
 # %% [markdown]
 r"""
-The pretrained model has learned the grammar, and its reviews lean to the unkind. On real tokens the first ratio is 1, up to rounding. On the padding, over a third of the batch, it is meaningless: nothing was sampled there, and we stored a 0.
+::: result
+On real tokens the first ratio is 1, up to rounding. On the padding, over a third of the batch, it is meaningless: nothing was sampled there, and we stored a 0.
+:::
 
 ## 3. Which KL is meant?
 
@@ -335,23 +371,23 @@ def token_rewards(rewards, log_ratio, mask, beta):
 
 
 # %% tags=["check"]
-check("token_rewards", token_rewards)
+check("token_rewards")
 
 # %% [markdown]
 r"""
 The critic is a copy of the reference with a one-number head. Responses are short, so we use $\gamma = 1$. Reaching the length limit counts as *terminated*: the response is judged as it stands, and nothing would have followed. Indexing with the mask turns `[B, T]` into a flat list of real tokens, which is just what `ppo.clipped_surrogate` has always taken.
 
-We will swap this part later, so it comes in three stages. `WithCritic(beta)` is made once per run. Calling it with a batch trains the critic, and returns that batch's objective. The objective is then called at every optimiser step.
+First come two helpers: the clipped objective of one batch, and one optimiser step.
 """
 
 # %%
-my_token_rewards = use("token_rewards", token_rewards)
+epsilon = 0.2
 
 
 def clip_objective(batch, advantages):
     """A function from the real tokens' new log-probabilities to a scalar to maximise."""
     old_log_prob = batch.old_log_prob[batch.mask]
-    return lambda log_prob: ppo.clipped_surrogate(log_prob, old_log_prob, advantages, 0.2)
+    return lambda log_prob: ppo.clipped_surrogate(log_prob, old_log_prob, advantages, epsilon)
 
 
 def descend(loss, model, optimizer):
@@ -361,6 +397,13 @@ def descend(loss, model, optimizer):
     optimizer.step()
 
 
+# %% [markdown]
+r"""
+We will swap the next part later, so it comes in three stages. `WithCritic(beta)` is made once per run. Calling it with a batch trains the critic, and returns that batch's objective. The objective is then called at every optimiser step.
+"""
+
+
+# %%
 class WithCritic:
     def __init__(self, beta):
         self.beta, self.critic = beta, copy.deepcopy(reference).requires_grad_()
@@ -386,13 +429,13 @@ class WithCritic:
 
 # %% [markdown]
 r"""
-In the loop, `algorithm` is `WithCritic` for now. Each update takes four steps on one batch of 64 responses. `ppo.map_seeds` runs our seeds side by side.
+In the loop, `algorithm` is `WithCritic` for now. Each update takes four steps on one batch of 64 responses.
 """
 
 
 # %%
-def train(algorithm, beta, seed, updates=60, sync_every=None):
-    """Fine-tune a copy of the reference. Returns the history, and a large final batch."""
+def train(algorithm, beta, seed, updates, sync_every=None):
+    """Fine-tune a copy of the reference. Returns beta, the history and a large final batch."""
     with ppo.seeded(seed):
         policy, make_objective = copy.deepcopy(reference).requires_grad_(), algorithm(beta)
         optimizer = torch.optim.Adam(policy.parameters(), lr=0.0005, fused=True)
@@ -409,11 +452,21 @@ def train(algorithm, beta, seed, updates=60, sync_every=None):
             ratio = ratios_of(policy, batch)[batch.mask]
             k3 = (ratio - 1 - ratio.log()).sum().item() / len(batch.tokens)  # per response
             history.append(measure(batch) | {"KL to old": k3, "first error": first_error})
-        return SimpleNamespace(history=history, final=collect(policy, 256))
+        return SimpleNamespace(beta=beta, history=history, final=collect(policy, 256))
+
+
+# %% [markdown]
+r"""
+We fine-tune the same reference with several seeds, without the penalty and with it. Here are the settings. `ppo.map_seeds` runs the seeds side by side, and the last two functions gather their numbers.
+"""
+
+# %%
+seeds, updates = 6, 60
+betas = (0, 0.5)
 
 
 def train_seeds(algorithm, beta):
-    return ppo.map_seeds(lambda seed: train(algorithm, beta, seed), seeds=6, seed=SEED)
+    return ppo.map_seeds(lambda seed: train(algorithm, beta, seed, updates), seeds=seeds, seed=SEED)
 
 
 def curves(arms, key):
@@ -429,31 +482,43 @@ def finals(arms, key):
     return {name: np.array([measure(r.final)[key] for r in runs]) for name, runs in arms.items()}
 
 
+# %% tags=["drawing"]
+# Defines draw_fine_tuning, which draws the reward and the grammar over training.
+def panel(arms, key, **settings):
+    series = curves(arms, key)
+    length = next(iter(series.values())).shape[1]
+    return plots.lines(range(length), series, xlabel="update", **settings)
+
+
+def draw_fine_tuning(arms):
+    count = len(next(iter(arms.values())))
+    show(
+        panel(arms, "reward", ylabel="mean reward r(y)", hlines={"best well formed": 2}),
+        panel(arms, "well formed", ylabel="share well formed"),
+        description="The reward and the share of well-formed responses over training: the IQM of "
+        f"{counted(count, 'seed')}{', with its 95% interval' if count > 1 else ''}.",
+        height=3.4,
+    )
+
+
 # %% [markdown]
 r"""
-We fine-tune the same reference with six seeds, without the penalty and with it. This takes about half a minute.
+The training takes about half a minute.
 
-**Predict.** With $\beta = 0$ the clip is still on. Is that enough to keep the language intact? How high will the reward go?
+**Predict.** With $\beta = 0$ the clip is still on. Is that enough to keep the language intact?
+
+? Yes, because the clip keeps the policy near the reference :: No. The clip keeps it near the old policy, and that moves with every update.
+? Yes, because nonsense earns no more than a kind review :: No. The reward counts kind words, and nonsense has room for more of them than any sentence.
+? No, the reward rises and the grammar collapses :: That is right. The clip limits each step, and many small steps lead to nonsense that pays well.
 """
 
 # %% tags=["varies"]
-my_token_rewards = use("token_rewards", token_rewards)
+my_log_probs, my_mask = use("response_log_probs"), use("response_mask")
+my_token_rewards = use("token_rewards")
+arms = {f"clip, β = {beta:g}": train_seeds(WithCritic, beta) for beta in betas}
+draw_fine_tuning(arms)
 
-free, held = train_seeds(WithCritic, 0.0), train_seeds(WithCritic, 0.5)
-arms = {"clip, β = 0": free, "clip, β = 0.5": held}
-
-
-def panel(key, **settings):
-    return plots.lines(range(60), curves(arms, key), xlabel="update", **settings)
-
-
-show(
-    panel("reward", ylabel="mean reward r(y)", hlines={"best well formed": 2}),
-    panel("well formed", ylabel="share of well-formed responses"),
-    description="The reward and the share of well-formed responses over training, without and "
-    "with the penalty: the IQM of six seeds, with its 95% interval.",
-    height=3.6,
-)
+# %% tags=["varies"]
 for name, runs in arms.items():
     print_samples(f"{name}, first seed", runs[0].final)
 
@@ -469,27 +534,37 @@ assert form[(rise > 1).argmax()] > 0.9
 
 # %% [markdown]
 r"""
-At first both improve honestly. Then the unpenalised policy finds that nothing obliges it to stop, or to make sense. Its reward passes what any sentence could earn, and its grammar collapses, with every seed. This is **reward hacking**: the policy does what we paid for, and not what we meant. On the reward curve alone, it is the better run.
+::: result
+At first both improve honestly. Then the unpenalised policy finds that nothing obliges it to stop, or to make sense. Its reward passes what any sentence could earn, and its grammar collapses, with every seed. On the reward curve alone, it is the better run.
 
 With the penalty, the reviews turn kind and remain reviews.
+:::
 
-**Predict.** Which of the two KLs would have warned you? And can $\log(\pi / \pi_{\text{ref}})$, our estimate of the KL, be negative for a whole response?
+We can judge these runs because we can read their samples, and because our language has an exact test of grammar. A real language has no such test, and a reward curve cannot stand in for one. A policy may learn to do what we paid for, and not what we meant. That is called **reward hacking**. The loop also recorded both KLs, so let us see what they can tell us.
+
+**Predict.** Late in training, which KL tells a policy that has hacked its reward from one that has not?
+
+? The KL to the reference :: Yes. Its anchor never moves, so it shows how far the policy has gone in all.
+? The KL to the old policy :: No. It may spike while the hack is being found, but it measures only one update, and soon looks healthy again.
+? Both, equally well :: No. A policy that has settled on nonsense hardly changes from one update to the next.
 """
 
-# %% tags=["varies"]
+# %% tags=["varies", "drawing"]
+# Draws both KLs over training, and single responses' estimates from the arm with the largest β.
+held = max(arms.values(), key=lambda runs: runs[0].beta)
 estimates = held[0].final.log_ratio.sum(1)
 show(
-    panel("KL to old", ylabel="KL per response", title="To the old policy", ylim=(0, None)),
-    panel("KL to reference", title="To the reference"),
+    panel(arms, "KL to old", ylabel="KL per response", title="To the old policy", ylim=(0, None)),
+    panel(arms, "KL to reference", title="To the reference"),
     plots.histogram(
         {"estimates": estimates},
         vlines={"_zero": 0, "their mean": estimates.mean()},
         xlabel="log(policy / reference)",
         ylabel="responses",
-        title="At the end, with β = 0.5",
+        title=f"At the end, with β = {held[0].beta:g}",
     ),
     description="Both KLs over training, each estimated from the batch, and a histogram of the "
-    "estimates of the KL to the reference from single responses of one penalised run.",
+    "estimates of the KL to the reference from single responses of one run.",
     height=3.6,
 )
 
@@ -502,9 +577,11 @@ assert (estimates < 0).float().mean() > 0.05 and estimates.mean() > 1
 
 # %% [markdown]
 r"""
+::: result
 Look at the scales. In both arms a typical update is a small step. The KL to the old policy may spike while the hack is being found. But then it looks healthy again, although the text is now nonsense. Its anchor moves along with the policy, and small steps in one direction go a long way. Only the KL to the reference stays high, and shows how far.
+:::
 
-Our estimate of the KL to the reference is lesson 04's $k_1$. The policy wrote the samples, so it plays *old*, and the reference plays *new*. It is negative for every response that training has made *less* likely. Only its expectation must be at least 0. Early on, when the true KL is tiny, a whole batch's mean can be negative too.
+The histogram holds a surprise. A KL is never negative, and yet some of its estimates are. Each is one response's $\log(\pi / \pi_{\text{ref}})$, which is lesson 04's $k_1$. The policy wrote the samples, so it plays *old*, and the reference plays *new*. The estimate is negative for every response that training has made *less* likely. Only its expectation must be at least 0. Early on, when the true KL is tiny, a whole batch's mean can be negative too.
 
 A mean that is *persistently* negative is another matter. If the responses come from some other distribution $q$, the expectation is $\mathrm{KL}(q \,\Vert\, \pi_{\text{ref}}) - \mathrm{KL}(q \,\Vert\, \pi)$, which can have either sign. So look for tokens that the policy did not freely choose: unmasked padding, or an ending that was forced or forbidden.
 
@@ -547,17 +624,15 @@ def penalised_optimum(ref_log_prob, rewards, beta):
 
 
 # %% tags=["check"]
-check("penalised_optimum", penalised_optimum)
+check("penalised_optimum")
 
 # %% [markdown]
 r"""
 There are billions of possible responses, so the widget uses a shortlist for one prompt. A *beam search* builds it: extend every response by every word, keep the 2,000 that equation (3) rates highest so far, and repeat. We pool the lists for three values of $\beta$.
-
-**Predict.** Lower $\beta$ step by step. Does the nonsense creep in evenly, or take over suddenly?
 """
 
-# %% tags=["widget"]
-my_optimum = use("penalised_optimum", penalised_optimum)
+# %%
+widget_prompt = "the train"
 
 
 def responses_to(prompt, texts):
@@ -565,6 +640,21 @@ def responses_to(prompt, texts):
     texts = sorted({text for text in texts if text.startswith(prompt)})
     tokens = encode(texts)
     return texts, (log_probs_of(reference, tokens) * mask_of(tokens)).sum(1), reward_of(tokens)
+
+
+# %% [markdown]
+r"""
+**Predict.** Lower $\beta$ step by step. How does nonsense enter the optimum?
+
+? It creeps in evenly :: No. The odds of a response depend exponentially on 1/β, so the change is far from even.
+? It takes over suddenly :: Yes. Near one value of β, the extra reward starts to outweigh how unlikely the reference finds the hack.
+? Never, since the reference does not write it :: No. The reference gives it a tiny probability, and a small enough β makes up for that.
+"""
+
+# %% tags=["widget", "drawing"]
+# Builds the shortlist, and draws its optimum under a slider for β.
+my_log_probs, my_mask = use("response_log_probs"), use("response_mask")
+my_optimum = use("penalised_optimum")
 
 
 def shortlist(prompt, beta):
@@ -578,11 +668,11 @@ def shortlist(prompt, beta):
     return decode(tokens)
 
 
-found = [text for beta in (0.05, 0.15, 0.5) for text in shortlist("the train", beta)]
-texts, ref_log_prob, rewards = responses_to("the train", [*corpus, *found])
+found = [text for beta in (0.05, 0.15, 0.5) for text in shortlist(widget_prompt, beta)]
+texts, ref_log_prob, rewards = responses_to(widget_prompt, [*corpus, *found])
 malformed = torch.tensor([text not in corpus for text in texts])
-betas = [0.03, 0.05, 0.07, 0.1, 0.12, 0.14, 0.17, 0.2, 0.25, 0.3, 0.5, 1, 2, 5]
-optima = {beta: my_optimum(ref_log_prob, rewards, beta) for beta in betas}
+slider_betas = [0.03, 0.05, 0.07, 0.1, 0.12, 0.14, 0.17, 0.2, 0.25, 0.3, 0.5, 1, 2, 5]
+optima = {beta: my_optimum(ref_log_prob, rewards, beta) for beta in slider_betas}
 nonsense = {beta: optimum[malformed].sum() for beta, optimum in optima.items()}
 
 
@@ -598,13 +688,13 @@ def draw_optimum(beta):
             title=f"The optimum's likeliest response:\n{texts[optima[beta].argmax()]}",
         ),
         plots.lines(
-            betas,
+            slider_betas,
             {"optimum": list(nonsense.values())},
             among=policies,
             dots=[(beta, nonsense[beta])],
             xscale="log",
             xlabel="β",
-            ylabel="probability of a malformed response",
+            ylabel="probability of nonsense",
         ),
     )
 
@@ -614,7 +704,7 @@ explore(
     "The probability of each reward under the reference and under the optimum, and the optimum's "
     "probability of a malformed response against beta.",
     height=3.8,
-    beta=slider("β", betas, start=0.5),
+    beta=slider("β", slider_betas, start=0.5),
 )
 
 # %% tags=["claim"]
@@ -625,7 +715,11 @@ assert not turning or max(turning) < 2.1 * min(turning)
 
 # %% [markdown]
 r"""
-Suddenly: near the tipping point, halving $\beta$ takes the optimum from mostly sense to mostly nonsense. The reference finds a hack very unlikely, but not impossible. A hack that earns $\Delta r$ more than an honest response, and is $m$ times less likely, overtakes it as soon as $\beta < \Delta r / \log m$. **The penalty puts a price on hacking. It does not repair the reward.**
+::: result
+It takes over suddenly. Near the tipping point, halving $\beta$ takes the optimum from mostly sense to mostly nonsense.
+:::
+
+Equation (3) tells us what a hack costs. The reference finds a hack very unlikely, but not impossible. A hack that earns $\Delta r$ more than an honest response, and is $m$ times less likely, overtakes it as soon as $\beta < \Delta r / \log m$. **The penalty puts a price on hacking. It does not repair the reward.**
 
 ## 5. GRPO: a group in place of the critic
 
@@ -661,25 +755,17 @@ def group_advantages(rewards):
 
 
 # %% tags=["check"]
-check("group_advantages", group_advantages)
+check("group_advantages")
 
 # %% [markdown]
 r"""
 GRPO keeps the clipped surrogate, but differs from our PPO in two more ways. The penalty leaves the reward, and is subtracted from the objective, as lesson 04's $k_3$ for each token: $\rho_{\text{ref}} - 1 - \log \rho_{\text{ref}}$, with $\rho_{\text{ref}} = \pi_{\text{ref}} / \pi_\theta$. And the terms are averaged within each response first, so the tokens of a long response weigh less.
 
-To tell the baseline apart from these changes, we also run the group baseline alone, on the penalised reward of equation (1). All three arms have the same settings, with $\beta = 0.5$.
-
-GRPO weighs its $\beta$ against standardised advantages and not against rewards, so equal values need not be equally strong. A fair contest must count both reward and distance. Equation (3), applied to the well-formed sentences, gives the most reward that a well-formed policy can have at each KL. We draw that curve.
-
-**Predict.** Will PPO reach the curve? Does dropping the critic cost anything?
+To tell the baseline apart from these changes, we also run the group baseline alone, on the penalised reward of equation (1).
 """
 
-# %% tags=["varies"]
-my_group = use("group_advantages", group_advantages)
-my_token_rewards = use("token_rewards", token_rewards)
-my_optimum = use("penalised_optimum", penalised_optimum)
 
-
+# %%
 def for_each_token(per_response, batch):
     return per_response.reshape(-1, 1).expand(-1, T)[batch.mask].float()
 
@@ -708,51 +794,99 @@ def grpo(beta):
     return make_objective
 
 
-contest = {
-    "clip, with critic": held,
-    "group baseline": train_seeds(group_baseline, 0.5),
-    "GRPO": train_seeds(grpo, 0.5),
-}
-lists = [responses_to(prompt, corpus)[1:] for prompt in PROMPTS]
+# %% [markdown]
+r"""
+All three arms have the same settings, with $\beta = 0.5$, and the seeds and updates of section 3.
+
+GRPO weighs its $\beta$ against standardised advantages and not against rewards, so equal values need not be equally strong. A fair contest must count both reward and distance. Equation (3), applied to the well-formed sentences, gives the most reward that a well-formed policy can have at each KL. `exact_points` computes that curve.
+"""
+
+# %%
+contest_beta = 0.5
 
 
-def exact_point(beta):
-    """The KL and the reward of equation (3), averaged over the prompts."""
-    points = []
-    for ref_log_prob, rewards in lists:
-        p = my_optimum(ref_log_prob, rewards, beta)
-        points.append([(p.xlogy(p) - p * ref_log_prob).sum().item(), (p * rewards).sum().item()])
-    return np.mean(points, axis=0)
+def run_contest(beta):
+    algorithms = {"clip, with critic": WithCritic, "group baseline": group_baseline, "GRPO": grpo}
+    return {name: train_seeds(algorithm, beta) for name, algorithm in algorithms.items()}
 
 
-curve = np.array([exact_point(beta) for beta in np.geomspace(1, 0.2, 30)]).T
-kl, reward, formed = (finals(contest, key) for key in ("KL to reference", "reward", "well formed"))
-show(
-    diagrams.frontier(
-        curve,
-        "best well formed",
-        {name: (kl[name], reward[name]) for name in contest},
-        xlabel="KL to the reference",
-        ylabel="mean reward r(y)",
-    ),
-    plots.scores(formed, xlabel="share of well-formed responses"),
-    description="Each seed's final reward against its KL, beside the exact curve, and the final "
-    "share of well-formed responses, with its IQM and 95% interval.",
-    height=4.2,
-)
-shortfall = {name: np.interp(kl[name], *curve) - reward[name] for name in contest}
-print(f"{'IQM of 6 seeds':22}{'KL':>6}{'reward':>8}   below the curve by (95% interval)")
-print("{:22}{:6.2f}{:8.2f}".format("exact, β = 0.5", *exact_point(0.5)))
-for name in contest:
-    gap = "{:5.2f} ({:.2f} to {:.2f})".format(*ppo.iqm(shortfall[name]))
-    print(f"{name:22}{ppo.iqm(kl[name]).iqm:6.2f}{ppo.iqm(reward[name]).iqm:8.2f}   {gap}")
+def exact_points(betas):
+    """The KL and the reward of equation (3), averaged over the prompts: [2, len(betas)]."""
+    points = np.zeros((2, len(betas)))
+    for prompt in PROMPTS:
+        _, ref_log_prob, rewards = responses_to(prompt, corpus)
+        for i, beta in enumerate(betas):
+            p = my_optimum(ref_log_prob, rewards, beta)
+            points[:, i] += (p.xlogy(p) - p * ref_log_prob).sum().item(), (p * rewards).sum().item()
+    return points / len(PROMPTS)
+
+
+# %% tags=["drawing"]
+# Defines draw_contest, which draws each run beside the exact curve, and prints a table.
+def standings(contest):
+    """The exact curve, and for each arm its seeds' KL, reward, and distance below the curve."""
+    curve = exact_points(np.geomspace(100, 0.02, 200))
+    kl, reward = finals(contest, "KL to reference"), finals(contest, "reward")
+    return curve, kl, reward, {name: np.interp(kl[name], *curve) - reward[name] for name in contest}
+
+
+def draw_contest(contest):
+    curve, kl, reward, shortfall = standings(contest)
+    reached = np.concatenate(list(kl.values()))
+    nearby = np.linspace(max(reached.min() - 0.3, curve[0, 0]), reached.max() + 0.3, 100)
+    runs = next(iter(contest.values()))
+    beta, count = runs[0].beta, len(runs)
+    show(
+        diagrams.frontier(
+            (nearby, np.interp(nearby, *curve)),
+            "best well formed",
+            {name: (kl[name], reward[name]) for name in contest},
+            xlabel="KL to the reference",
+            ylabel="mean reward r(y)",
+        ),
+        plots.scores(finals(contest, "well formed"), xlabel="share of well-formed responses"),
+        description="Each seed's final reward against its KL, beside the exact curve, and the final "
+        f"share of well-formed responses, with its IQM{' and 95% interval' if count > 1 else ''}.",
+        height=3.2,
+    )
+    heading = f"IQM of {counted(count, 'seed')}, β = {beta:g}"
+    interval = " (95% interval)" if count > 1 else ""
+    table = [f"{heading:26}{'KL':>6}{'reward':>8}   below the curve by{interval}"]
+    if beta > 0:
+        table.append("{:26}{:6.2f}{:8.2f}".format("exact", *exact_points([beta])[:, 0]))
+    for name in contest:
+        gap, low, high = ppo.iqm(shortfall[name])
+        row = f"{name:26}{ppo.iqm(kl[name]).iqm:6.2f}{ppo.iqm(reward[name]).iqm:8.2f}   {gap:5.2f}"
+        table.append(f"{row} ({low:.2f} to {high:.2f})" if count > 1 else row)
+    display(Pretty("\n".join(table)))
+
+
+# %% [markdown]
+r"""
+The training takes up to a minute.
+
+**Predict.** Which arms will end on the curve?
+
+? Only the one with a critic :: No. Responses this short have little need of a critic, and the group's mean does as well.
+? All three :: Not quite. GRPO writes good sentences, but gets a little less reward for its KL than the other two.
+? The critic and the group baseline, but not GRPO :: Yes. Those two are paid the penalised reward of equation (1), and GRPO's objective is a different one.
+"""
+
+# %% tags=["varies"]
+my_log_probs, my_mask = use("response_log_probs"), use("response_mask")
+my_token_rewards, my_optimum = use("token_rewards"), use("penalised_optimum")
+my_group = use("group_advantages")
+contest = run_contest(contest_beta)
+draw_contest(contest)
 
 # %% tags=["claim"]
 # Claim: critic and group both reach the optimum. GRPO earns less, and ends below the curve.
+_, kl, reward, shortfall = standings(contest)
+formed, exact = finals(contest, "well formed"), exact_points([contest_beta])[:, 0]
 gap = {name: ppo.iqm(shortfall[name]).iqm for name in contest}
 for name in ("clip, with critic", "group baseline"):
     landed = [ppo.iqm(kl[name]).iqm, ppo.iqm(reward[name]).iqm]
-    assert abs(gap[name]) < 0.05 and np.allclose(landed, exact_point(0.5), atol=0.2)
+    assert abs(gap[name]) < 0.05 and np.allclose(landed, exact, atol=0.2)
     assert gap["GRPO"] > gap[name] + 0.03 and ppo.iqm(reward["GRPO"]).iqm < landed[1] - 0.1
 assert all(ppo.iqm(share).iqm > 0.9 for share in formed.values())
 
@@ -823,9 +957,13 @@ for penalty in itertools.product([False, True], repeat=2):
 
 # %% [markdown]
 r"""
+::: result
 **PPO lands on the optimum that we derived**, knowing nothing of equation (3). **So does the group baseline**, with no critic to store or train. Our responses are only a few tokens long, though. A critic can give different credit to different tokens, and there is little need for that here.
 
-**GRPO's objective, with our settings, does a little less well.** It writes good sentences, but earns less. That alone could be the strength of its $\beta$. But it also ends below the curve: it gets less reward for the distance that it has gone. The baseline is not to blame, since the second arm has it too. GRPO differs from that arm in three ways, which these runs do not separate: it uses $k_3$, weights by length, and standardises the reward without the penalty. But using $k_3$ is enough by itself to miss the curve, for two reasons.
+**GRPO's objective, with our settings, does a little less well.** It writes good sentences, but earns less. That alone could be the strength of its $\beta$. But it also ends below the curve: it gets less reward for the distance that it has gone. The baseline is not to blame, since the second arm has it too.
+:::
+
+GRPO differs from the group baseline in three ways, which these runs do not separate: it uses $k_3$, weights by length, and standardises the reward without the penalty. The first deserves a closer look. It seems to be just another way to write the same penalty, but it changes where training comes to rest, for two reasons.
 
 First, $k_3$ estimates the right KL, but the gradient of an estimate need not estimate the gradient. With the sampled token held fixed, $\nabla \rho_{\text{ref}} = -\rho_{\text{ref}}\, \psi$, so the gradient of $k_3$ is $(1 - \rho_{\text{ref}})\, \psi$. Average that over the policy's tokens in one state, where the score has mean 0:
 
@@ -843,43 +981,76 @@ Do not read this as a ranking for real models. It is one toy task, judged by PPO
 
 Writing token by token is slow, so large systems hand it to a separate **inference engine**, a program built for fast sampling. The engine holds its own copy of the weights, perhaps at a lower precision. This is lesson 06's separate collector: after every update, somebody has to send it the new weights.
 
-**Predict.** We sync the copy after every update, or after every fourth. What does the first ratio show? And with a fresh copy whose weights are rounded to 16 bits?
+We sync the copy after every update, or after every fourth, and record the first ratio. For comparison, we also measure one batch from a fresh copy whose weights are rounded to 16 bits.
+"""
+
+# %%
+intervals = (1, 4)  # updates from one sync to the next
+sync_updates, sync_beta = 13, 0.5
+
+
+def error_with_16_bits():
+    with ppo.seeded(SEED):
+        batch = collect(copy.deepcopy(reference).bfloat16().float(), 16)
+    return (ratios_of(reference, batch)[batch.mask] - 1).abs().max().item()
+
+
+# %% tags=["drawing"]
+# Defines draw_syncing, which draws the first ratio's error in each update.
+def draw_syncing(engines, rounded):
+    first = {
+        f"synced every {'update' if k == 1 else counted(k, 'update')}": [
+            row["first error"] for row in run.history
+        ]
+        for k, run in engines.items()
+    }
+    length = len(next(iter(first.values())))
+    show(
+        plots.lines(
+            range(length),
+            first,
+            hlines={"16-bit weights": rounded},
+            xticks=range(0, length, max(engines)),
+            yscale="log",
+            xlabel="update",
+            ylabel="largest |first ratio − 1|",
+        ),
+        description="The largest error of the first ratio in each update, for each sync interval, "
+        "and that of one batch from a sampler with 16-bit weights.",
+        height=3.4,
+    )
+
+
+# %% [markdown]
+r"""
+**Predict.** When does the first ratio show that the sampler's weights are stale?
+
+? After a single missed sync :: Yes. One update moves the probabilities by far more than rounding does.
+? Only after several missed syncs :: No. One update is a small step, but it is huge beside an error of one in a million.
+? Never, because the clip hides it :: No. The clip acts on the objective, and we measure the ratio itself, before any step.
 """
 
 # %% tags=["varies"]
-my_token_rewards = use("token_rewards", token_rewards)
-
-engines = {f"synced every {k}": [train(WithCritic, 0.5, SEED, 13, sync_every=k)] for k in (1, 4)}
-first = {name: errors[0] for name, errors in curves(engines, "first error").items()}
-
-with ppo.seeded(SEED):
-    batch = collect(copy.deepcopy(reference).bfloat16().float(), 16)
-rounded = (ratios_of(reference, batch)[batch.mask] - 1).abs().max().item()
-show(
-    plots.lines(
-        range(13),
-        first,
-        hlines={"16-bit weights": rounded},
-        xticks=range(0, 13, 4),
-        yscale="log",
-        xlabel="update",
-        ylabel="largest |first ratio − 1|",
-    ),
-    description="The largest error of the first ratio in each update, for two sync intervals, and "
-    "that of one batch from a sampler with 16-bit weights.",
-    height=3.6,
-)
+my_log_probs, my_mask = use("response_log_probs"), use("response_mask")
+my_token_rewards = use("token_rewards")
+engines = {k: train(WithCritic, sync_beta, SEED, sync_updates, sync_every=k) for k in intervals}
+draw_syncing(engines, error_with_16_bits())
 
 # %% tags=["claim"]
 # Claim: the first ratio is 1 after a sync and with shared weights, and not otherwise.
-stale = np.arange(13) % 4 > 0
-assert first["synced every 1"].max() < 2e-5 and first["synced every 4"][~stale].max() < 2e-5
-assert first["synced every 4"][stale].min() > 0.05 and 1e-3 < rounded < 0.05
+first = {k: np.array([row["first error"] for row in run.history]) for k, run in engines.items()}
+stale = np.arange(sync_updates) % 4 > 0
+assert first[1].max() < 2e-5 and first[4][~stale].max() < 2e-5
+assert first[4][stale].min() > 0.05 and 1e-3 < error_with_16_bits() < 0.05
 assert all(errors.max() < 2e-5 for errors in curves(contest | arms, "first error").values())
 
 # %% [markdown]
 r"""
-One missed sync shows at once, and each sync brings the error back to about $10^{-6}$. A less precise engine never gets that low, even when it is fresh. So measure your system's error just after a sync, and watch for a rise above it.
+::: result
+One missed sync shows at once, and each sync brings the error back to about $10^{-6}$.
+:::
+
+The grey line shows that a less precise engine has an error of its own, even when it is fresh. So measure your system's error just after a sync, and watch for a rise above it.
 
 **Question 1.** To get rid of that mismatch, a colleague ignores the engine's log-probabilities, and recomputes the old ones with the trainer before each update. One day the sync silently fails. What does the first ratio show?
 
@@ -919,6 +1090,16 @@ You began with one idea: make the actions that turned out well more likely. A ba
 
 The habits will outlast the algorithm. Try a method on a problem that you can solve exactly. Check that the first ratio is 1. Run several seeds before you believe a curve, and look at what the agent does before you believe its reward.
 
+## Your tally
+
+The next cell says which of this lesson's exercises pass.
+"""
+
+# %%
+tally("13")
+
+# %% [markdown]
+r"""
 **Next:** a problem of your own. [Lesson 08](08_details_that_matter.ipynb) shows how to bring one.
 
 ## Further reading

@@ -57,6 +57,6 @@ def frontier(
         for (name, style), marker in zip(styles(runs).items(), cycle("os^v")):
             axes.plot(*runs[name], marker, color=style["color"], fillstyle="none", label=name)
         axes.set(**settings)
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=3.8, ncols=2)
+        axes.legend(loc="best")
 
     return draw
