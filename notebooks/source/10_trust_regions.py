@@ -27,6 +27,7 @@ import ppo_lite as ppo
 from ppo_lite.course import (
     SHORT_RUN,
     check,
+    counted,
     diagrams,
     explore,
     make_hill,
@@ -34,6 +35,7 @@ from ppo_lite.course import (
     prepare,
     show,
     slider,
+    tally,
     use,
 )
 
@@ -84,7 +86,7 @@ def flat_grad(output, parameters):
 
 
 # %% tags=["check"]
-check("flat_grad", flat_grad)
+check("flat_grad")
 
 # %% [markdown]
 r"""
@@ -144,7 +146,7 @@ def fisher_vector_product(kl, parameters, vector):
 
 
 # %% tags=["check"]
-check("fisher_vector_product", fisher_vector_product)
+check("fisher_vector_product")
 
 # %% [markdown]
 r"""
@@ -190,22 +192,16 @@ def step_to_boundary(direction, product, delta):
 
 
 # %% tags=["check"]
-check("step_to_boundary", step_to_boundary)
+check("step_to_boundary")
 
 # %% [markdown]
 r"""
-On the goat's hill everything is exact. We weight each state by its share $d(s)$ of the old goat's discounted visits. This is lesson 03's $d$ divided by its sum, which scales $g$ but not the step. We give the goat just two weights: its logits for grazing at the top and at the foot. The old goat tosses a coin, except at the top. The widget stretches the plain gradient $g$ and the natural gradient $u$ to the same boundary.
+On the goat's hill everything is exact. We weight each state by its share $d(s)$ of the old goat's discounted visits. This is lesson 03's $d$ divided by its sum, which scales $g$ but not the step. We give the goat just two weights: its logits for grazing at the top and at the foot. The old goat tosses a coin, except at the top. `two_steps` stretches the plain gradient $g$ and the natural gradient $u$ to the same boundary.
 
-The last slider changes nothing but units. It multiplies the weight at the top by a factor before using it as a logit, as a larger input would in a network.
-
-**Predict.** The old goat seldom reaches the top, and seldom grazes there. In which direction is the ellipse long? And which of the two steps will change with the factor?
+Its argument `factor` changes nothing but units. It multiplies the weight at the top before that is used as a logit, as a larger input would in a network.
 """
 
-# %% tags=["widget"]
-my_grad = use("flat_grad", flat_grad)
-my_product = use("fisher_vector_product", fisher_vector_product)
-my_boundary = use("step_to_boundary", step_to_boundary)
-
+# %%
 hill = make_hill()
 
 
@@ -237,6 +233,23 @@ def two_steps(grazes, delta, factor):
     return measure, fisher / units.outer(units), units * plain, units * natural
 
 
+# %% [markdown]
+r"""
+The widget draws both steps as changes in the two logits. The factor is its last slider.
+
+**Predict.** Which of the two steps will change with the factor?
+
+? Only the plain step :: Yes. The factor changes the gradient, and in the natural step the Fisher matrix undoes that change.
+? Only the natural step :: It is the other way round. The Fisher matrix does change with the factor, but by just enough to undo the change in the gradient.
+? Neither, since both end on the same boundary :: The boundary sets only a step's length. The plain gradient's direction depends on the units.
+"""
+
+# %% tags=["widget", "drawing"]
+# Draws the trust region and both steps, under three sliders.
+my_grad, my_product = use("flat_grad"), use("fisher_vector_product")
+my_boundary = use("step_to_boundary")
+
+
 def draw_steps(grazes, delta, factor):
     measure, fisher, plain, natural = two_steps(grazes, delta, factor)
     title = "Plain: gain {:.3f}, true KL {:.2g}.   Natural: gain {:.3f}, true KL {:.2g}."
@@ -256,7 +269,7 @@ explore(
     draw_steps,
     "The KL's ellipse, the edge of the true trust region, lines of equal gain in the linear "
     "model, and the plain and the natural step.",
-    height=3.7,
+    height=3.2,
     grazes=slider("old prob. of grazing at top", [0.03, 0.05, 0.1, 0.2, 0.5], start=0.1),
     delta=slider("limit δ", [0.0001, 0.001, 0.003, 0.01, 0.03], start=0.03),
     factor=slider("factor on the top's weight", [0.3, 1, 2, 3, 10], start=1),
@@ -277,11 +290,13 @@ assert all(ours > theirs for ours, theirs in zip(measure(plain), measure(natural
 
 # %% [markdown]
 r"""
-The ellipse is long from left to right, along the logit for grazing at the top. That logit can move far without changing much behaviour. For the same reason its gradient is small, so the plain step neglects it. The natural step goes to the point where a line of equal gain just touches the ellipse.
-
+::: result
 The factor swings the plain step around, and leaves the natural step alone. **The plain gradient depends on how we happened to write the policy down. The natural step, to first order, depends only on what the weights let the policy do.**
+:::
 
-Notice the dashed line too. The true region is no ellipse, and at the starting settings the natural step ends outside it. The title gives the true gain and KL. With the first slider at 0.03 and the factor at 10, the plain step gains more, but only by breaking the limit by more. Model and truth agree as $\delta$ shrinks. Section 5 deals with the difference.
+The ellipse is long from left to right, along the logit for grazing at the top. The old goat seldom gets there, and seldom grazes when it does, so that logit can move far without changing much behaviour. For the same reason its gradient is small, so at the starting settings the plain step neglects it. The natural step goes to the point where a line of equal gain just touches the ellipse.
+
+Notice the dashed line too. The true region is no ellipse, and at those settings the natural step ends outside it. The title gives the true gain and KL. With the first slider at 0.03 and the factor at 10, the plain step gains more, but only by breaking the limit by more. Model and truth agree as $\delta$ shrinks. Section 5 deals with the difference.
 
 ## 4. Solving without the matrix
 
@@ -338,7 +353,7 @@ def conjugate_gradient(product, g, iterations):
 
 
 # %% tags=["check"]
-check("conjugate_gradient", conjugate_gradient)
+check("conjugate_gradient")
 
 # %% [markdown]
 r"""
@@ -367,16 +382,10 @@ $$
 The free constants are a warning. Adding the same number to a state's logits changes nothing, so $F$ sends that direction to zero: it lies in the **null space** of $F$. Strictly, then, $F^{-1}$ does not exist. Conjugate gradient does not mind. It builds $u$ from $g$ and products $F p$, which are all weighted sums of scores. A score's entries add up to zero in each state, so it finds the one solution with that property: $A$ minus its plain mean over the actions.
 
 `natural_gradient` puts three of your functions together, and will train CartPole unchanged. Ignore `damping` for the moment.
-
-**Predict.** This goat mostly grazes at the foot. In which state is the plain gradient largest, and in which the natural one?
 """
 
+
 # %%
-my_grad = use("flat_grad", flat_grad)
-my_product = use("fisher_vector_product", fisher_vector_product)
-my_solver = use("conjugate_gradient", conjugate_gradient)
-
-
 def natural_gradient(surrogate, kl, parameters, damping, iterations=10):
     """The gradient g, the solution u of (F + damping I) u = g, and the function v -> F v."""
 
@@ -397,21 +406,37 @@ def exact_answer(old):
     return (advantages - advantages.mean(1, keepdim=True)).flatten()
 
 
+# The chances of grazing and of moving: at the foot, on the slope and at the top.
 homebody = torch.tensor([[0.9, 0.1], [0.7, 0.3], [0.4, 0.6]])
+
+
+# %% tags=["drawing"]
+# Defines draw_gradients, which draws a bar for each of the six logits.
+def draw_gradients(g, u, exact):
+    names = [f"{state}\n{action}" for state in hill.states for action in hill.actions]
+    both = {"equation (8)": exact, "conjugate gradient": u}
+    show(
+        plots.bars(names, {"policy gradient": g}, ylabel="entry of g", title="The plain gradient"),
+        plots.bars(names, both, ylabel="entry of u", title="The natural gradient"),
+        description="For each of the six logits: the plain gradient, and the natural gradient by "
+        "formula and by conjugate gradient.",
+    )
+
+
+# %% [markdown]
+r"""
+**Predict.** This goat mostly grazes at the foot. In which state is its natural gradient largest?
+
+? At the foot, where it spends its time :: That is where the plain gradient is largest. The natural gradient has divided the visits out.
+? On the slope, which leads to the meadow :: Not for this goat. The natural gradient follows the advantages, and those of the two actions differ more at the top.
+? At the top, which it seldom sees :: Yes. The choice matters most there, and the natural gradient does not care how rare the state is.
+"""
+
+# %%
+my_grad, my_product = use("flat_grad"), use("fisher_vector_product")
+my_solver = use("conjugate_gradient")
 g, u, _ = solve_the_hill(homebody)
-names = [f"{state}\n{action}" for state in hill.states for action in hill.actions]
-show(
-    plots.bars(names, {"policy gradient": g}, ylabel="entry of g", title="The plain gradient"),
-    plots.bars(
-        names,
-        {"equation (8)": exact_answer(homebody), "conjugate gradient": u},
-        ylabel="entry of u",
-        title="The natural gradient",
-    ),
-    description="For each of the six logits: the plain gradient, and the natural gradient by "
-    "formula and by conjugate gradient.",
-    height=3.6,
-)
+draw_gradients(g, u, exact_answer(homebody))
 
 # %% tags=["claim"]
 # Claim: the plain gradient is largest at the foot, and the natural gradient at the top.
@@ -434,9 +459,13 @@ for old in (homebody, *(1.5 * torch.rand(10, 3, 2)).softmax(-1)):
 
 # %% [markdown]
 r"""
-Autograd and a few products reproduce the formula. The plain gradient is busy with the foot, where the goat spends its time. The natural gradient is largest at the top, where the choice matters most.
+::: result
+The plain gradient is busy with the foot, where the goat spends its time. The natural gradient is largest at the top, where the choice matters most.
+:::
 
-**Question 1.** That sounds like a pure gain. What goes wrong with dividing by the visits when $g$ comes from a batch?
+The pairs of bars in the right panel agree: autograd and a few products reproduce the formula.
+
+**Question 1.** Dividing by the visits sounds like a pure gain. What goes wrong with it when $g$ comes from a batch?
 
 <details><summary>Answer</summary>
 
@@ -476,67 +505,92 @@ def local_problem(policy, batch):
 
 # %% [markdown]
 r"""
-We take a batch from each of eight partly trained agents, and size every step for $\delta = 0.01$.
-
-**Predict.** Without damping, more iterations solve $F u = g$ more exactly. Does the step get better?
+We take a batch from each of several partly trained agents. On each batch we try every damping with every number of iterations, and size the step for the same limit.
 """
 
-# %% tags=["varies"]
-my_grad = use("flat_grad", flat_grad)
-my_product = use("fisher_vector_product", fisher_vector_product)
-my_boundary = use("step_to_boundary", step_to_boundary)
-my_solver = use("conjugate_gradient", conjugate_gradient)
+# %%
+agents = 8
+dampings = (0, 0.01, 0.1)
+counts = (1, 2, 5, 10, 20, 50)  # iterations of the solver
+limit = 0.01  # δ
 
 
 def try_solver(policy, batch, damping, iterations):
+    """The gain that the linear model promises, the step's length, and its true KL."""
     parameters, move, surrogate, kl = local_problem(policy, batch)
     g, u, product = natural_gradient(surrogate, kl, parameters, damping, iterations)
-    step = my_boundary(u, product, 0.01)
+    step = my_boundary(u, product, limit)
     _, true_kl = move(step)
     move(torch.zeros_like(step))
     return [g.dot(step).item(), step.norm().item(), true_kl]
 
 
-counts, dampings = (
-    [1, 2, 5, 10, 20, 50],
-    {"no damping": 0, "damping 0.01": 0.01, "damping 0.1": 0.1},
-)
-brief = replace(config, total_steps=3000)
-young = ppo.compare("CartPole-v1", {"": ppo.Clip()}, brief, seeds=8, seed=SEED, episodes=1)
-tried = {name: [] for name in dampings}
-for run, seed in zip(young.runs[""], young.seeds):
-    with ppo.seeded(seed), ppo.Envs("CartPole-v1", config.num_envs, seed) as envs:
-        batch = ppo.make_batch(ppo.collect(envs, run.agent.policy, config.horizon), config)
-    for name, damping in dampings.items():
-        tried[name].append([try_solver(run.agent.policy, batch, damping, k) for k in counts])
+def try_on_young_agents():
+    """For each damping, those three numbers for every agent and count: [agents, counts, 3]."""
+    arms, brief = {"": ppo.Clip()}, replace(config, total_steps=3000)
+    young = ppo.compare("CartPole-v1", arms, brief, agents, SEED, episodes=1, progress_bar=False)
+    rows = {damping: [] for damping in dampings}
+    for run, seed in zip(young.runs[""], young.seeds):
+        with ppo.seeded(seed), ppo.Envs("CartPole-v1", config.num_envs, seed) as envs:
+            batch = ppo.make_batch(ppo.collect(envs, run.agent.policy, config.horizon), config)
+        for damping in rows:
+            rows[damping].append([try_solver(run.agent.policy, batch, damping, k) for k in counts])
+    return {damping: torch.tensor(table) for damping, table in rows.items()}
 
-promised, length, true_kl = (
-    {name: torch.tensor(rows)[..., i] for name, rows in tried.items()} for i in range(3)
-)
-axis = {"xlabel": "iterations of the solver", "xticks": range(6), "xticklabels": counts}
-show(
-    plots.lines(range(6), promised, ylabel="gain in the linear model", ylim=(0, None), **axis),
-    plots.lines(range(6), length, ylabel="step's length in the weights", yscale="log", **axis),
-    plots.lines(range(6), true_kl, ylabel="true KL (the model says 0.01)", yscale="log", **axis),
-    description="The promised gain, the length and the true KL of the step, against the number "
-    "of iterations, with and without damping.",
-)
+
+# %% tags=["drawing"]
+# Defines draw_solver, which draws each of the three numbers against the iterations.
+def draw_solver(tried):
+    def panel(column, **settings):
+        series = {
+            f"damping {damping:g}" if damping else "no damping": table[..., column]
+            for damping, table in tried.items()
+        }
+        places = range(len(counts))
+        axis = {"xlabel": "iterations of the solver", "xticks": places, "xticklabels": counts}
+        return plots.lines(places, series, **axis, **settings)
+
+    show(
+        panel(0, title="Gain in the linear model", ylim=(0, None)),
+        panel(1, title="Step's length in the weights", yscale="log"),
+        panel(2, title=f"True KL (the model says {limit:g})", yscale="log"),
+        description="The promised gain, the length and the true KL of the step, against the "
+        f"number of iterations, for each damping. A line is the IQM of {counted(agents, 'agent')}.",
+    )
+
+
+# %% [markdown]
+r"""
+**Predict.** Without damping, more iterations solve $F u = g$ more exactly. Does the step get better?
+
+? Yes, it gains more at the same true KL :: Only the model says so. The step grows so long that the model no longer holds, and the true KL is far over the limit.
+? No, it gets far worse :: That is right. The solver finds directions that look almost free to the model, and goes much too far along them.
+? It stops changing after a few iterations :: That happens only with damping. Without it, the step keeps growing.
+"""
+
+# %% tags=["varies"]
+my_grad, my_product = use("flat_grad"), use("fisher_vector_product")
+my_boundary, my_solver = use("step_to_boundary"), use("conjugate_gradient")
+tried = try_on_young_agents()
+draw_solver(tried)
 
 # %% tags=["claim"]
 # Claim: undamped, the promise grows a little, and the length and the true KL enormously.
-promise, far, kl = (ppo.iqm(found["no damping"]).iqm for found in (promised, length, true_kl))
+promise, far, kl = (ppo.iqm(found).iqm for found in tried[0].unbind(-1))
 assert promise[0] < promise[-1] < 3 * promise[0] and far[-1] > 30 * far[0] and kl[-1] > 0.2
 # Claim: damped, the step settles in ten iterations near the limit, and promises little more.
-for name in ("damping 0.01", "damping 0.1"):
-    promise, far, kl = (ppo.iqm(found[name]).iqm for found in (promised, length, true_kl))
+for damping in (0.01, 0.1):
+    promise, far, kl = (ppo.iqm(found).iqm for found in tried[damping].unbind(-1))
     assert abs(far[3] / far[-1] - 1) < 0.02 and abs(kl - 0.01).max() < 0.004
     assert promise[0] < promise[-1] < 1.5 * promise[0]
 
 # %% [markdown]
 r"""
-It gets far worse. For a modest rise in the promised gain, the step grows dozens of times longer, or even hundreds, and its true KL is nowhere near 0.01. With damping, the solver has settled by ten iterations, and the model of the KL is about right.
+::: result
+It gets far worse. For a modest rise in the promised gain, the step grows dozens of times longer, or even hundreds, and its true KL is nowhere near 0.01. With damping, the solver has settled by ten iterations, and the model of the KL is about right, so the two damped lines coincide in the last panel.
+:::
 
-Look at the left ends too. One iteration returns a multiple of $g$, so that is the *plain* gradient, stretched to the boundary. Here the damped natural gradient promises only modestly more. Section 6 asks whether that is worth the trouble.
+Look at the left ends of the curves. One iteration returns a multiple of $g$, so that is the *plain* gradient, stretched to the boundary. Here the damped natural gradient promises only modestly more. Section 6 asks whether that is worth the trouble.
 
 ## 5. Check, then step
 
@@ -570,18 +624,15 @@ def line_search(measure, step, delta):
 
 
 # %% tags=["check"]
-check("line_search", line_search)
+check("line_search")
 
 # %% [markdown]
 r"""
-That completes TRPO. The actor has no optimiser, no learning rate and no minibatches: it takes one step per batch. The critic, `policy.value`, needs no trust region, and learns as it does in PPO (`fused=True` only makes Adam faster). One loop runs both algorithms, so that only the update differs.
+That completes TRPO. The actor has no optimiser, no learning rate and no minibatches: it takes one step per batch. The critic, `policy.value`, needs no trust region, and learns as it does in PPO (`fused=True` only makes Adam faster).
 """
 
+
 # %%
-my_boundary = use("step_to_boundary", step_to_boundary)
-my_search = use("line_search", line_search)
-
-
 def trpo(policy, delta, damping, iterations=10):
     """Returns a function that updates `policy` on one batch."""
     critic = policy.parameters_of("critic")
@@ -602,13 +653,20 @@ def trpo(policy, delta, damping, iterations=10):
                 (0.5 * errors.square().mean()).backward()
                 clip_grad_norm_(critic, config.max_grad_norm)
                 adam.step()
-        return {"gain": gain, "proposed_kl": proposed_kl}
+        return {"gain": gain, "proposed_kl": proposed_kl, "delta": delta}
 
     return update
 
 
+# %% [markdown]
+r"""
+`clip` does the same job for PPO. One loop, `train`, runs both algorithms, so that only the update differs.
+"""
+
+
+# %%
 def clip(policy, epsilon, learning_rate):
-    """The same for PPO."""
+    """Returns a function that updates `policy` on one batch."""
     settings = replace(config, learning_rate=learning_rate)
     optimizers = ppo.make_optimizers(policy, settings)
     return lambda batch: ppo.update(policy, optimizers, batch, ppo.Clip(epsilon), settings)
@@ -640,6 +698,9 @@ Both get the same networks, the same batch size, the same training of the critic
 TUNE_AGAIN = False
 
 if TUNE_AGAIN:
+    my_grad, my_product = use("flat_grad"), use("fisher_vector_product")
+    my_boundary, my_solver = use("step_to_boundary"), use("conjugate_gradient")
+    my_search = use("line_search")
     candidates = {
         f"TRPO, δ {delta}, damping {damping}": partial(train, trpo, delta=delta, damping=damping)
         for delta in (0.003, 0.01, 0.03)
@@ -653,34 +714,58 @@ if TUNE_AGAIN:
 
 # %% [markdown]
 r"""
-The winners now run live on 12 fresh seeds. TRPO's winner has the least damping in its grid, and PPO's winner the highest learning rate, so a wider search might lift either. A third arm, not tuned, is TRPO with one iteration of the solver: the plain gradient, under the same limit and line search. This takes about a minute.
+The winners now run live on fresh seeds. TRPO's winner has the least damping in its grid, and PPO's winner the highest learning rate, so a wider search might lift either. A third arm, not tuned, is TRPO with one iteration of the solver: the plain gradient, under the same limit and line search.
+"""
 
-**Predict.** Does the careful method beat the clip? And does the natural direction matter, once the step's length is under control?
+# %%
+seeds = 12
+delta, damping = 0.01, 0.01  # TRPO's winner
+epsilon, learning_rate = 0.2, 0.03  # PPO's winner
+
+
+def make_arms():
+    limited = partial(train, trpo, delta=delta, damping=damping)
+    return {
+        "TRPO": limited,
+        "clip (PPO)": partial(train, clip, epsilon=epsilon, learning_rate=learning_rate),
+        "policy gradient, same δ": partial(limited, iterations=1),
+    }
+
+
+# %% tags=["drawing"]
+# Defines draw_returns, which draws the learning curves and the final returns.
+def draw_returns(result):
+    show(
+        plots.curves(result, title="During training", ylabel="episode return"),
+        plots.scores(result.scores, title="At the end (a dot is a seed)"),
+        description=f"Learning curves and final returns of: {'; '.join(result.runs)}.",
+        height=3.1,
+    )
+
+
+# %% [markdown]
+r"""
+The training takes about a minute.
+
+**Predict.** Does one of the three learn clearly more slowly than the other two?
+
+? The clip, which has no firm limit :: No. On this task the clip keeps up with TRPO.
+? The plain policy gradient :: Yes. Its limit is the same as TRPO's, so the difference comes from the direction.
+? None, since each keeps its steps short :: Short steps are not enough. At the same limit, the plain gradient falls well behind the natural one.
 """
 
 # %% tags=["varies"]
-my_grad = use("flat_grad", flat_grad)
-my_product = use("fisher_vector_product", fisher_vector_product)
-my_boundary = use("step_to_boundary", step_to_boundary)
-my_solver = use("conjugate_gradient", conjugate_gradient)
-my_search = use("line_search", line_search)
-
-delta = 0.01
-trainers = {
-    "TRPO": partial(train, trpo, delta=delta, damping=0.01),
-    "clip (PPO)": partial(train, clip, epsilon=0.2, learning_rate=0.03),
-    "policy gradient, same limit": partial(train, trpo, delta=delta, damping=0.01, iterations=1),
-}
-result = ppo.compare_trainers("CartPole-v1", trainers, seeds=12, seed=SEED, episodes=10)
-plots.comparison(
-    result, "Learning curves and final returns of TRPO, PPO, and TRPO with the plain gradient."
-)
+my_grad, my_product = use("flat_grad"), use("fisher_vector_product")
+my_boundary, my_solver = use("step_to_boundary"), use("conjugate_gradient")
+my_search = use("line_search")
+result = ppo.compare_trainers("CartPole-v1", make_arms(), seeds, SEED, episodes=10)
+draw_returns(result)
 result
 
 # %% tags=["claim"]
 # Claim: TRPO learns CartPole, not far from PPO, and clearly faster than the plain gradient.
 final = [estimate.iqm for estimate in result.summary().values()]
-average = [ppo.iqm(result.curves(name)[1].mean(1)).iqm for name in trainers]
+average = [ppo.iqm(result.curves(name)[1].mean(1)).iqm for name in result.runs]
 assert min(final[:2]) > 260 and result.scores["TRPO"].max() > 475
 assert 0.75 < average[0] / average[1] < 1.3
 dots = [*result.scores["TRPO"], *result.scores["clip (PPO)"]]
@@ -689,54 +774,72 @@ assert average[0] > 1.2 * average[2] and final[0] > final[2]
 
 # %% [markdown]
 r"""
-**TRPO learns CartPole, and ends not far from PPO.** The gap is within the scatter of the dots. Twelve seeds on one easy task cannot rank them.
-
+::: result
 **The direction does matter.** At the same limit, the plain gradient learns clearly more slowly. The modest difference in one step's promised gain was a poor guide to a whole run.
 
-Now for the promise that we started with.
+**TRPO learns CartPole, and ends not far from PPO.** The gap is within the scatter of the dots. Twelve seeds on one easy task cannot rank them.
+:::
 
-**Predict.** How often does the step of equation (6) break the limit, before the line search? And after it, how large can the KL be in a *single* state?
+A curve can end below its final return. An episode counts only when it ends, so a good run's curve lags behind, or stops early. The dots score the final policy on fresh episodes.
+
+Now for the promise that we started with. Each run has recorded the KL of every update, and TRPO's runs also that of the step which they first proposed.
+
+**Predict.** How often does the step of equation (6) break the limit, before the line search?
+
+? Never, since it was sized for the limit :: It was sized in the quadratic model, and the true KL differs from that. About half of the proposals are over the limit.
+? Almost every time :: The model errs in both directions, so about half of the proposals are within the limit.
+? About half of the time :: Yes. The step aims at the boundary exactly, and the model errs in both directions.
 """
 
 
-# %% tags=["varies"]
+# %% tags=["varies", "drawing"]
+# Draws the KL of every update, and prints each arm's largest.
 def every_update(name, key):
     return torch.cat([torch.tensor(run.history[key]) for run in result.runs[name]])
 
 
-proposed, accepted = every_update("TRPO", "proposed_kl"), every_update("TRPO", "kl")
-show(
-    plots.curves(
-        result,
-        "kl",
-        arms=["TRPO", "clip (PPO)"],
-        hlines={"δ": delta},
-        ylim=(0, None),
-        title="During training",
-    ),
-    plots.histogram(
-        {"proposed": proposed.clamp(max=3.05 * delta), "accepted": accepted},
-        bins=torch.linspace(0, 3.1 * delta, 32),
-        vlines={"δ": delta},
+def line_search_panel(name, label, limit):
+    proposed = every_update(name, "proposed_kl").clamp(max=3.05 * limit)
+    return plots.histogram(
+        {"proposed": proposed, "accepted": every_update(name, "kl")},
+        bins=torch.linspace(0, 3.1 * limit, 32),
+        vlines={label: limit},
         xlabel="mean KL (the last bar holds all beyond it)",
         ylabel="updates",
-        title="TRPO, before and after the line search",
-    ),
-    description="The mean KL of each update over training, and histograms of the KL of TRPO's "
-    "proposed and accepted steps.",
-    height=3.9,
-)
-print(f"{'':28}{'largest mean KL':>17}{'largest in one state':>22}{'ms per update':>15}")
-for name in trainers:
+        title=f"{name}, before and after the line search",
+    )
+
+
+def draw_kls():
+    first_runs = {name: runs[0].history for name, runs in result.runs.items()}
+    limits = {
+        name: history["delta"][0] for name, history in first_runs.items() if "delta" in history
+    }
+    labels = {limit: f"δ = {limit:g}" for limit in limits.values()}
+    marks = {label: limit for limit, label in labels.items()}
+    panels = [plots.curves(result, "kl", hlines=marks, ylim=(0, None), title="During training")]
+    description = "The mean KL of each update over training."
+    if limits:
+        name, limit = next(iter(limits.items()))  # the first arm that has a line search
+        panels.append(line_search_panel(name, labels[limit], limit))
+        description += f" Beside it, the KLs of the proposed and the accepted steps of {name}."
+    show(*panels, description=description, height=4.3)
+
+
+draw_kls()
+width = max(map(len, result.runs))
+print(f"{'':{width}}{'largest mean KL':>17}{'largest in one state':>22}{'ms per update':>15}")
+for name in result.runs:
     mean, single, seconds = (every_update(name, key) for key in ("kl", "largest_kl", "seconds"))
-    print(f"{name:28}{mean.max():17.4f}{single.max():22.2f}{1000 * seconds.median():15.0f}")
+    print(f"{name:{width}}{mean.max():17.4f}{single.max():22.2f}{1000 * seconds.median():15.0f}")
 
 # %% tags=["claim"]
 # Claim: every step that was taken respects the limit, and raises the surrogate.
-for name in ("TRPO", "policy gradient, same limit"):
+for name in ("TRPO", "policy gradient, same δ"):
     kl, gain = every_update(name, "kl"), every_update(name, "gain")
     assert (kl <= delta).all() and (gain[kl > 0] > 0).all() and (kl > 0).float().mean() > 0.95
 # Claim: about half of the proposals break it, some by far, and most steps end a little below it.
+proposed, accepted = every_update("TRPO", "proposed_kl"), every_update("TRPO", "kl")
 assert 0.3 < (proposed > delta).float().mean() < 0.7 and proposed.max() > 2 * delta
 assert (accepted > 0.5 * delta).float().mean() > 0.75
 # Claim: PPO's steps are longer and far more varied. TRPO's KL in one state is far over the limit.
@@ -745,11 +848,15 @@ assert free.median() > 1.3 * accepted.median() and free.std() > 3 * accepted.std
 assert free.max() > 4 * delta
 single = every_update("TRPO", "largest_kl")
 assert single.median() > 4 * delta and single.max() > 25 * delta
-assert single.max() > 2 * every_update("policy gradient, same limit", "largest_kl").max()
+assert single.max() > 2 * every_update("policy gradient, same δ", "largest_kl").max()
 
 # %% [markdown]
 r"""
-About half of the proposals break the limit, and a few by far. **No accepted step does.** Most end a little below it. PPO's steps are longer here and far more varied, and its longest are several times $\delta$. That did it no visible harm.
+::: result
+About half of the proposals break the limit, and a few by far. **No accepted step does.** Most end a little below it.
+:::
+
+PPO's steps are longer here than TRPO's and far more varied, and its longest are several times $\delta$. That did it no visible harm.
 
 > **Misconception: "TRPO guarantees improvement".** Lesson 03's guarantee needs exact advantages, the *maximum* KL over all states, and a tiny step. TRPO has none of the three. It guarantees two numbers on one batch: the surrogate does not fall, and the *mean* KL is within $\delta$. Look at the table's middle column. In a single state, TRPO's KL can be dozens or even hundreds of times the limit, and well beyond the plain gradient's. That is the danger of Question 1: the natural gradient acts on a rare state at full strength, and the mean hardly notices.
 
@@ -781,6 +888,16 @@ Zero, up to rounding. If both policies move with $\theta$, their KL is 0 for eve
 - Conjugate gradient needs only products $F v$. A network needs damping, and only the line search makes the limit firm.
 - A limit on the mean KL is no guarantee of a better return. Here the clip had no such limit, and its return did not suffer.
 
+## Your tally
+
+The next cell says which of this lesson's exercises pass.
+"""
+
+# %%
+tally("10")
+
+# %% [markdown]
+r"""
 **Next:** [11 · Memory](11_memory.ipynb) returns to PPO, for an agent that cannot see the whole state.
 
 ## Further reading
