@@ -524,7 +524,7 @@ r"""
 
 *Difficulty ●●● · about 35 minutes*
 
-Train an agent, in 60 to 100 lines, and return `(actor, critic)`: two networks, each an `nn.Module`, that map observations `[B, D]` to logits `[B, n_actions]` and to values `[B, 1]`. `make_env()` makes one environment, with a flat observation and discrete actions.
+Train an agent, in 60 to 100 lines, and return `(actor, critic)`: two networks that map observations `[B, D]` to logits `[B, n_actions]` and to values `[B, 1]`. `make_env()` makes one environment, with a flat observation and discrete actions.
 
 From `config`, use `num_envs`, `horizon`, `minibatch_size`, `epochs`, `total_steps`, `learning_rate`, `gamma`, `gae_lambda`, `hidden_sizes` and `reward_scale`, and ignore the rest. Use $\epsilon = 0.2$. The caller seeds torch. You may use three functions that you have written before, and one more:
 
@@ -639,7 +639,8 @@ settings = replace(
 def train_mine(seed):
     actor, critic = my_trainer(lambda: gym.make("CartPole-v1"), settings)
     with gym.make("CartPole-v1") as env:  # wrap the networks up, so that ppo.evaluate takes them
-        policy = ppo.Policy(env.observation_space, env.action_space, settings, actor, critic)
+        spaces = env.observation_space, env.action_space
+        policy = ppo.Policy(*spaces, settings, lambda *_: actor, lambda *_: critic)
     return ppo.Agent(policy, settings.reward_scale)
 
 
