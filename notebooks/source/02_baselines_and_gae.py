@@ -262,6 +262,21 @@ check("td_errors")
 
 # %% [markdown]
 r"""
+Try it on one step in two environments. Both steps pay 1, and with $\gamma = 0.9$ the critic says 10 before and after. In the first, all goes as expected, so the error is 0. In the second the episode terminates: we expected 10 and got only 1, so the error is $-9$.
+"""
+
+# %%
+my_td_errors = use("td_errors")
+ones, tens = torch.ones(1, 2), torch.full((1, 2), 10.0)
+deltas = my_td_errors(ones, tens, tens, torch.tensor([[False, True]]), 0.9)
+print("TD errors:", deltas)
+
+# %% tags=["claim"]
+# Claim: the errors are 0 and -9.
+assert torch.allclose(deltas, torch.tensor([[0.0, -9.0]]), atol=1e-5)
+
+# %% [markdown]
+r"""
 ## 4. Generalised advantage estimation
 
 We now have two estimates of the advantage, with opposite faults.

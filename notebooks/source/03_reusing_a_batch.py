@@ -209,6 +209,21 @@ check("probability_ratio")
 
 # %% [markdown]
 r"""
+A ratio measures *relative* change. Here are three sampled actions, from different states. Each gains or loses 0.1 of probability. For the two common ones, the ratios are 1.2 and 0.8. For the rare one, the ratio is 11.
+"""
+
+# %%
+my_ratio = use("probability_ratio")
+before, after = torch.tensor([0.5, 0.5, 0.01]), torch.tensor([0.6, 0.4, 0.11])
+ratios = my_ratio(after.log(), before.log())
+print("ratios:", ratios)
+
+# %% tags=["claim"]
+# Claim: the ratios are those in the text.
+assert torch.allclose(ratios, torch.tensor([1.2, 0.8, 11.0]))
+
+# %% [markdown]
+r"""
 ### Exercise 3: `unclipped_surrogate`
 
 *Difficulty ●○○ · about 3 minutes*

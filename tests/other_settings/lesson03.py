@@ -11,7 +11,7 @@ CHANGES = {
 SHOWN = [
     "300 importance-sampling estimates",
     r"a distance of 0\.04",
-    r"0 \| 3 \| 7 \|",
+    r"one batch \| (0 \| )+(3 \| )+(7 \| )+surrogate",
     r"over 1 seed\b",
     r"K = 2 \|",
     r"K = 5 \|",
