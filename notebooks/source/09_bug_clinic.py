@@ -21,7 +21,7 @@ import torch
 from torch import Tensor, nn  # noqa: F401 (the listings use these, and you will copy from them)
 
 import ppo_lite as ppo
-from ppo_lite.course import SHORT_RUN, check, explore, plots, prepare, show, slider, use
+from ppo_lite.course import SHORT_RUN, check, explore, plots, prepare, show, slider, tally, use
 from ppo_lite.course.clinic import (
     PatientA,
     PatientB,
@@ -70,17 +70,22 @@ def explained_variance(predictions, targets):
 
 
 # %% tags=["check"]
-check("explained_variance", explained_variance)
+check("explained_variance")
 
 # %% [markdown]
 r"""
 In the widget, a critic predicts `slope × target + offset`, plus noise.
 
-**Predict.** What is the explained variance of a critic that ignores the state? Can one fall *below* that? And does a constant error show at all?
+**Predict.** A critic predicts every target too high by the same amount. What is its explained variance?
+
+? Exactly 1, as if it were perfect :: Yes. Its errors do not vary, so their variance is 0. Set the slope to 1 and the noise to 0, and move the offset.
+? Lower, the larger the amount :: That would be so with the mean squared error. But a variance ignores a constant. Set the slope to 1 and the noise to 0, and move the offset.
+? 0, since no prediction is right :: A critic that ignores the state gets 0. This one follows every change in the target, and gets 1.
 """
 
-# %% tags=["widget"]
-my_ev = use("explained_variance", explained_variance)
+# %% tags=["widget", "drawing"]
+# Draws a critic's predictions against their targets, under three sliders.
+my_ev = use("explained_variance")
 
 torch.manual_seed(SEED)
 targets, errors = torch.randn(60).sort().values, torch.randn(60)
@@ -107,7 +112,11 @@ assert my_ev(targets + 2, targets) > 0.9999
 
 # %% [markdown]
 r"""
-1 is perfect, 0 is no better than a constant, and below 0 is worse than that. A constant error is invisible. And remember that GAE's targets contain the critic's own predictions, so a value near 1 shows that the critic agrees with itself, and not that it is right.
+::: result
+It is exactly 1. A constant error is invisible, so the offset moves the dots and leaves the number alone.
+:::
+
+Now set the slope to 0, for a critic that ignores the state. Without noise it gets 0, and with noise it can fall below that. So 0 means no better than a constant, and 1 is the most that a critic can get. But remember that GAE's targets contain the critic's own predictions, so a value near 1 shows that the critic agrees with itself, and not that it is right.
 
 ## 2. A healthy run
 
@@ -129,12 +138,11 @@ r"""
 | `part.step(1)` | clip one network's gradient, step at the full learning rate, and clear the gradient |
 | `diagnostics` | the numbers for the dashboard |
 
-We run it and all six patients on CartPole, which takes about a minute. `plots.dashboard` works for any run from `ppo.train`, too.
-
-**Predict.** The dashboard shows the return, KL, clip fraction, first ratio's error, entropy, explained variance and both gradients' lengths. Which should be flat, to within rounding?
+We will run it and all six patients on CartPole, with these settings.
 """
 
-# %% tags=["varies"]
+# %%
+seeds = 8
 config = replace(
     SHORT_RUN,  # lesson 03's settings: 20,000 steps, in batches of 1,024, with 8 epochs
     learning_rate=0.005,
@@ -142,22 +150,43 @@ config = replace(
     entropy_coef=0.1,  # exaggerated, as in lesson 05, so that its effect shows in a short run
 )
 patients = dict(zip("ABCDEF", (PatientA, PatientB, PatientC, PatientD, PatientE, PatientF)))
-trainers = {
-    name: partial(program.train, "CartPole-v1", config)
-    for name, program in ({"healthy": Program} | patients).items()
-}
-ward = ppo.compare_trainers("CartPole-v1", trainers, seeds=8, seed=SEED)
+everyone = {"healthy": Program} | patients
+
+
+def trainers_of(programs):
+    return {name: partial(each.train, "CartPole-v1", config) for name, each in programs.items()}
+
+
+# %% [markdown]
+r"""
+That takes about a minute. Then `plots.dashboard` draws the diagnostics of one healthy run. It works for any run from `ppo.train`, too.
+
+**Predict.** Which of these should stay flat throughout a healthy run, to within rounding?
+
+? The KL of each update :: No. It depends on the batch, and nothing in the clip holds it at one value.
+? The entropy :: No. It falls as the policy makes up its mind, even with a bonus.
+? The first ratio's error :: Yes. Before an update's first step, the policy is still the one that acted, so the ratio is 1.
+"""
+
+# %% tags=["varies"]
+ward = ppo.compare_trainers("CartPole-v1", trainers_of(everyone), seeds, SEED)
 healthy = ward.runs["healthy"][0]
 plots.dashboard(healthy, title="The healthy program")
 
 # %% [markdown]
 r"""
+::: result
+Only the first ratio's error is flat. It stays at 0, or as near to 0 as rounding allows.
+:::
+
+Here is how to read the panels. The return needs some care. An episode counts only when it ends, so a good run's curve lags behind its policy, or stops early. The final returns in section 3 score the final policy on fresh episodes, and can differ from the curve's end.
+
 | Panel | In this healthy run | If not, suspect |
 |---|---|---|
-| return | rises, unevenly; the line skips rollouts in which no episode ended, so it can stop early | anything at all |
+| return | rises, unevenly; the line skips rollouts in which no episode ended | anything at all |
 | KL | around 0.01 | Far higher: too high a learning rate, too many epochs, or no clip. Exactly 0: the old policy is not old, or the actor is not being trained. |
 | clip fraction | below a half | Far higher: as for the KL. 0 with a KL above 0: just small steps. |
-| first ratio's error | flat: rounding only | What trains is not what acted. |
+| first ratio's error | below $10^{-5}$ | What trains is not what acted. |
 | entropy | falls from $\log 2 = 0.69$, and levels off | A dive: steps too long, or the bonus has the wrong sign. No fall: no signal, or too large a bonus. |
 | explained variance | mostly well above 0 | Stuck at 0: the critic ignores the state. |
 | gradient norms | finite, and not 0 | 0: a gradient is cut. Huge: unscaled rewards or observations. |
@@ -188,13 +217,20 @@ r"""
 
 Each patient rewrites two of the program's methods. One rewrite is harmless, and the other is a bug.
 
-**Predict.** How many of the six can you tell from the healthy program by their returns?
+**Predict.** Can you tell every patient from the healthy program by its final returns?
+
+? Yes, each bug clearly costs return :: Several patients have intervals that overlap the healthy program's. CartPole is easy enough to be learned in spite of a bug.
+? No, several look healthy :: That is right. Their intervals overlap the healthy program's, although each of them has a real bug.
 """
 
-# %% tags=["varies"]
+# %% tags=["varies", "drawing"]
+# Draws the final returns of every program.
+from ppo_lite.course import counted
+
 show(
     plots.scores(ward.scores, baseline="healthy"),
-    description="The final returns of the healthy program and the six patients, with 8 seeds each. "
+    description="The final returns of the healthy program and of "
+    f"{counted(len(ward.scores) - 1, 'patient')}, with {counted(len(ward.seeds), 'seed')} each. "
     "The dashed line is the healthy IQM.",
     height=4,
 )
@@ -206,7 +242,9 @@ assert sum(summary[name].high >= summary["healthy"].low for name in patients) >=
 
 # %% [markdown]
 r"""
+::: result
 Several of them have intervals that overlap the healthy program's, and a broken one can even come out on top. Seeds differ widely too, so a single run would tell you even less. **"It learns" is no evidence that it is right.**
+:::
 
 For each patient, read the dashboard, where the healthy run is grey, and the probes. *Write down a diagnosis.* Only then unfold what the probes suspect, and read the code.
 """
@@ -245,7 +283,9 @@ r"""
 
 *Difficulty ●●○ · about 15 minutes*
 
-In each class, replace the stub with a copy of the one faulty method, and change as little as you can. To try A on its own, put `pass` in B. The check runs the probes and a few more tests, which takes some seconds.
+Each class needs a mended copy of its patient's one faulty method. In the listing above, select that method from the word `def` to its end, and copy it. In the cell below, select just the words `raise NotImplementedError`, and paste over them. The indentation then fits. Now change as little as you can.
+
+The check gives your repair and the healthy program the same weights and the same data, and compares their numbers and gradients over a few tiny updates. So a repair that swaps the fault for another one does not pass. To try A on its own, put `pass` in B.
 
 <details><summary>Hint for A</summary>
 
@@ -285,7 +325,7 @@ def repair_a_and_b():
 
 
 # %% tags=["check"]
-check("repair_a_and_b", repair_a_and_b)
+check("repair_a_and_b")
 
 # %% [markdown]
 r"""
@@ -356,7 +396,7 @@ def repair_c_and_d():
 
 
 # %% tags=["check"]
-check("repair_c_and_d", repair_c_and_d)
+check("repair_c_and_d")
 
 # %% [markdown]
 r"""
@@ -427,7 +467,7 @@ def repair_e_and_f():
 
 
 # %% tags=["check"]
-check("repair_e_and_f", repair_e_and_f)
+check("repair_e_and_f")
 
 # %% [markdown]
 r"""
@@ -457,27 +497,36 @@ assert typical("F", "entropy", -5) < 0.6 * typical("healthy", "entropy", -5)
 r"""
 ## 4. Discharge
 
-The same seed and the same settings, with your six repairs.
+We train your six repairs with the healthy run's seed and settings, and average four diagnostics over each run. Where a pair of repairs does not pass its check yet, ours stand in for it.
+"""
 
-**Predict.** Will their numbers now be the same as the healthy program's, or only similar?
+
+# %% tags=["drawing"]
+# Defines print_signs, which prints a row of mean diagnostics for each history.
+def print_signs(histories):
+    keys = "first_ratio_error", "kl", "entropy", "explained_variance"
+    print(f"{'':8}{'ratio error':>12}{'KL':>8}{'entropy':>9}{'expl. var.':>12}")
+    for name, history in histories.items():
+        means = [history[key].mean() for key in keys]
+        print("{:8}{:12.1g}{:8.3f}{:9.2f}{:12.2f}".format(name, *means))
+
+
+# %% [markdown]
+r"""
+**Predict.** Must a correct repair give exactly the healthy program's numbers?
+
+? No, they can differ :: That is right. They may well match, but a harmless rewrite can round differently, and that can grow into another run.
+? Yes, since the seed is the same :: They may well match, but they need not. The seed fixes the random numbers, and not how a rewritten formula rounds.
 """
 
 # %% tags=["varies"]
-repaired = [
-    *use("repair_a_and_b", repair_a_and_b)(),
-    *use("repair_c_and_d", repair_c_and_d)(),
-    *use("repair_e_and_f", repair_e_and_f)(),
-]
-trainers = {
-    name: partial(fixed.train, "CartPole-v1", config) for name, fixed in zip(patients, repaired)
-}
-after = ppo.compare_trainers("CartPole-v1", trainers, seeds=1, seed=SEED, episodes=1)
+repaired = [*use("repair_a_and_b")(), *use("repair_c_and_d")(), *use("repair_e_and_f")()]
+trainers = trainers_of(dict(zip("ABCDEF", repaired)))
+after = ppo.compare_trainers(
+    "CartPole-v1", trainers, seeds=1, seed=SEED, episodes=1, progress_bar=False
+)
 histories = {name: runs[0].history for name, runs in ({"healthy": [healthy]} | after.runs).items()}
-
-print(f"{'':8}{'ratio error':>12}{'KL':>8}{'entropy':>9}{'expl. var.':>12}")
-for name, h in histories.items():
-    means = [h[key].mean() for key in ("first_ratio_error", "kl", "entropy", "explained_variance")]
-    print("{:8}{:12.0e}{:8.3f}{:9.2f}{:12.2f}".format(name, *means))
+print_signs(histories)
 
 # %% tags=["claim"]
 # Claim: the repaired programs have healthy signs.
@@ -487,7 +536,11 @@ for h in histories.values():
 
 # %% [markdown]
 r"""
-All six are healthy. They may match the healthy program to the last digit shown, but a harmless rewrite rounds differently. That can flip one sampled action, and from there it is another run. So do not test a refactoring by comparing final returns. Give both versions the same weights and the same minibatch, and compare their gradients with `torch.allclose`.
+::: result
+All six have healthy signs. They often match the healthy program to the last digit shown, but they need not, because a harmless rewrite can round differently. That can flip one sampled action, and from there it is another run.
+:::
+
+When you refactor a PPO of your own, test it as the checks tested your repairs. Give both versions the same weights and the same minibatch, and compare their gradients with `torch.allclose`. Do not go by final returns.
 
 **Question 1.** The critic's loss has doubled during training, and the return is rising. Should you worry?
 
@@ -512,6 +565,16 @@ Suspect the task. Does a random policy ever earn a reward, and can a policy that
 - Dashboards and probes have different blind spots. Use both.
 - Write the diagnosis down before you read the code.
 
+## Your tally
+
+The next cell says which of this lesson's exercises pass.
+"""
+
+# %%
+tally("09")
+
+# %% [markdown]
+r"""
 **Next:** the core course ends here. Lessons 10 to 13 are optional, and only 12 needs another of them.
 
 - [10 · Trust regions](10_trust_regions.ipynb) derives the method that PPO simplified, from lessons 03 to 05.
