@@ -21,19 +21,8 @@ import gymnasium as gym
 import torch
 
 import ppo_lite as ppo
-from ppo_lite.course import (
-    check,
-    choice,
-    counted,
-    explore,
-    make_hill,
-    plots,
-    prepare,
-    show,
-    slider,
-    tally,
-    use,
-)
+from ppo_lite.course import check, choice, counted, explore, make_hill, plots
+from ppo_lite.course import prepare, show, slider, tally, use
 
 SEED = 0
 prepare(SEED)
@@ -351,20 +340,6 @@ my_score = use("softmax_score")
 my_reward_to_go = use("reward_to_go")
 
 
-def dashed(panel):
-    """The same panel, with other dashes for each series."""
-
-    def draw(axes):
-        panel(axes)
-        if legend := axes.get_legend():
-            for lines in (axes.get_legend_handles_labels()[0], legend.get_lines()):
-                series = [line for line in lines if line.get_linewidth() > 1]
-                for number, line in enumerate(series):
-                    line.set_linestyle(("-", "--", "-.", ":")[number % 4])
-
-    return draw
-
-
 torch.manual_seed(SEED)
 trials = [three_estimates(episodes_per_repeat) for _ in range(repeats)]
 sizes = [4**k for k in range(1, 12) if 4**k < episodes_per_repeat] + [episodes_per_repeat]
@@ -383,7 +358,7 @@ error_panel = plots.lines(
     title=f"Error, over {counted(repeats, 'repeat')}",
 )
 show(
-    dashed(error_panel),
+    error_panel,
     plots.bars(
         hill.states,
         {"exact": exact[:, 1]} | {name: g.mean((0, 1))[:, 1] for name, g in estimates.items()},
@@ -598,7 +573,7 @@ Each batch costs 32 episodes and buys one step, so it is tempting to make that s
 # %% tags=["varies", "drawing"]
 # Draws the runs that you have just trained, now for every learning rate.
 show(
-    dashed(over_updates(result, "return", list(result.runs), title="During training")),
+    over_updates(result, "return", list(result.runs), title="During training"),
     plots.scores(result.scores, title="At the end (a dot is a seed)"),
     description="For each learning rate: the return at each update, and the final return of each "
     "seed.",

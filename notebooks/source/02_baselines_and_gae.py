@@ -20,18 +20,8 @@ from functools import partial
 import torch
 
 import ppo_lite as ppo
-from ppo_lite.course import (
-    check,
-    diagrams,
-    explore,
-    make_hill,
-    plots,
-    prepare,
-    show,
-    slider,
-    tally,
-    use,
-)
+from ppo_lite.course import check, diagrams, explore, make_hill, plots
+from ppo_lite.course import prepare, show, slider, tally, use
 
 SEED = 0
 prepare(SEED)
@@ -394,20 +384,6 @@ r"""
 my_gae = use("gae")
 
 
-def dashed(panel):
-    """The same panel, with other dashes for each series."""
-
-    def draw(axes):
-        panel(axes)
-        if legend := axes.get_legend():
-            for lines in (axes.get_legend_handles_labels()[0], legend.get_lines()):
-                series = [line for line in lines if line.get_linewidth() > 1]
-                for number, line in enumerate(series):
-                    line.set_linestyle(("-", "--", "-.", ":")[number % 4])
-
-    return draw
-
-
 def draw_tradeoff(quality, episodes):
     bias, variance = squared_bias_and_variance(quality)
     total = bias + variance / episodes
@@ -420,7 +396,7 @@ def draw_tradeoff(quality, episodes):
         ylim=(0, None),
         title=f"The best λ is {lambdas[total.argmin()]:.3g}",
     )
-    return dashed(panel)
+    return panel
 
 
 explore(
@@ -586,7 +562,7 @@ variants = {
 # Defines draw_a2c, which draws the learning curves beside the final returns.
 def draw_a2c(result):
     show(
-        dashed(plots.curves(result, title="During training", ylabel="episode return")),
+        plots.curves(result, title="During training", ylabel="episode return"),
         plots.scores(result.scores, title="At the end (a dot is a seed)"),
         description="Learning curves and final returns of A2C, for each lambda and each critic.",
     )

@@ -20,19 +20,8 @@ from dataclasses import replace
 import torch
 
 import ppo_lite as ppo
-from ppo_lite.course import (
-    check,
-    counted,
-    diagrams,
-    explore,
-    make_hill,
-    plots,
-    prepare,
-    show,
-    slider,
-    tally,
-    use,
-)
+from ppo_lite.course import check, counted, diagrams, explore, make_hill, plots
+from ppo_lite.course import prepare, show, slider, tally, use
 
 SEED = 0
 prepare(SEED)
@@ -343,24 +332,10 @@ The two curves must start with the same value and the same slope.
 
 # %% tags=["drawing"]
 # Draws the true improvement and the surrogate along that line.
-def dashed(panel):
-    """The same panel, with other dashes for each series."""
-
-    def draw(axes):
-        panel(axes)
-        if legend := axes.get_legend():
-            for lines in (axes.get_legend_handles_labels()[0], legend.get_lines()):
-                series = [line for line in lines if line.get_linewidth() > 1]
-                for number, line in enumerate(series):
-                    line.set_linestyle(("-", "--", "-.", ":")[number % 4])
-
-    return draw
-
-
 true, surrogate, max_kl = along_the_line(far)
 labels = {"xlabel": "distance moved by the logits", "ylabel": "improvement in J"}
 show(
-    dashed(plots.lines(far, {"true": true, "unclipped surrogate": surrogate}, **labels)),
+    plots.lines(far, {"true": true, "unclipped surrogate": surrogate}, **labels),
     description="The true improvement and the surrogate, against the distance moved.",
 )
 
@@ -424,7 +399,7 @@ panel = plots.lines(
     **labels,
 )
 show(
-    dashed(panel),
+    panel,
     description="The true improvement, the surrogate and the lower bound, up to a distance of "
     f"{near[-1]:.3g}.",
 )

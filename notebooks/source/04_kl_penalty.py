@@ -20,18 +20,8 @@ from dataclasses import dataclass, replace
 import torch
 
 import ppo_lite as ppo
-from ppo_lite.course import (
-    SHORT_RUN,
-    check,
-    counted,
-    explore,
-    plots,
-    prepare,
-    show,
-    slider,
-    tally,
-    use,
-)
+from ppo_lite.course import SHORT_RUN, check, counted, explore, plots
+from ppo_lite.course import prepare, show, slider, tally, use
 
 SEED = 0
 prepare(SEED)
@@ -341,20 +331,6 @@ my_kl = use("categorical_kl")
 my_penalty = use("kl_penalty_surrogate")
 
 
-def dashed(panel):
-    """The same panel, with other dashes for each series."""
-
-    def draw(axes):
-        panel(axes)
-        if legend := axes.get_legend():
-            for lines in (axes.get_legend_handles_labels()[0], legend.get_lines()):
-                series = [line for line in lines if line.get_linewidth() > 1]
-                for number, line in enumerate(series):
-                    line.set_linestyle(("-", "--", "-.", ":")[number % 4])
-
-    return draw
-
-
 def draw_penalty(beta, size):
     penalised = objective_by_policy(size, beta)
     best = penalised.argmax()
@@ -369,7 +345,7 @@ def draw_penalty(beta, size):
         ylim=(-size, size),
         title=f"KL at the maximum: {kl:.2g}. Equation (4) says {predicted:.2g}",
     )
-    return dashed(panel)
+    return panel
 
 
 explore(

@@ -22,20 +22,8 @@ from dataclasses import replace
 import torch
 
 import ppo_lite as ppo
-from ppo_lite.course import (
-    SHORT_RUN,
-    check,
-    choice,
-    counted,
-    explore,
-    playground,
-    plots,
-    prepare,
-    show,
-    slider,
-    tally,
-    use,
-)
+from ppo_lite.course import SHORT_RUN, check, choice, counted, explore, playground
+from ppo_lite.course import plots, prepare, show, slider, tally, use
 
 SEED = 0
 prepare(SEED)

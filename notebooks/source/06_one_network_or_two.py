@@ -32,19 +32,8 @@ import torch
 from torch import nn
 
 import ppo_lite as ppo
-from ppo_lite.course import (
-    SHORT_RUN,
-    check,
-    counted,
-    diagrams,
-    explore,
-    plots,
-    prepare,
-    show,
-    slider,
-    tally,
-    use,
-)
+from ppo_lite.course import SHORT_RUN, check, counted, diagrams, explore, plots
+from ppo_lite.course import prepare, show, slider, tally, use
 from ppo_lite.course.networks import NormalizedActor
 
 SEED = 0

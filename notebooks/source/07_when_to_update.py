@@ -24,18 +24,8 @@ import gymnasium as gym
 import torch
 
 import ppo_lite as ppo
-from ppo_lite.course import (
-    SHORT_RUN,
-    check,
-    counted,
-    explore,
-    plots,
-    prepare,
-    show,
-    slider,
-    tally,
-    use,
-)
+from ppo_lite.course import SHORT_RUN, check, counted, explore, plots
+from ppo_lite.course import prepare, show, slider, tally, use
 from ppo_lite.course.probes import PROBES
 
 SEED = 0

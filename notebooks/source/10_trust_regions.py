@@ -24,20 +24,8 @@ import torch
 from torch.nn.utils import clip_grad_norm_, parameters_to_vector, vector_to_parameters
 
 import ppo_lite as ppo
-from ppo_lite.course import (
-    SHORT_RUN,
-    check,
-    counted,
-    diagrams,
-    explore,
-    make_hill,
-    plots,
-    prepare,
-    show,
-    slider,
-    tally,
-    use,
-)
+from ppo_lite.course import SHORT_RUN, check, counted, diagrams, explore, make_hill
+from ppo_lite.course import plots, prepare, show, slider, tally, use
 
 SEED = 0
 prepare(SEED)

@@ -25,18 +25,8 @@ import torch
 from pettingzoo.test import parallel_api_test
 
 import ppo_lite as ppo
-from ppo_lite.course import (
-    check,
-    counted,
-    diagrams,
-    explore,
-    plots,
-    prepare,
-    show,
-    slider,
-    tally,
-    use,
-)
+from ppo_lite.course import check, counted, diagrams, explore, plots
+from ppo_lite.course import prepare, show, slider, tally, use
 
 SEED = 0
 prepare(SEED)

@@ -27,18 +27,8 @@ from IPython.display import Pretty, display
 from torch import nn
 
 import ppo_lite as ppo
-from ppo_lite.course import (
-    check,
-    counted,
-    diagrams,
-    explore,
-    plots,
-    prepare,
-    show,
-    slider,
-    tally,
-    use,
-)
+from ppo_lite.course import check, counted, diagrams, explore, plots
+from ppo_lite.course import prepare, show, slider, tally, use
 
 SEED = 0
 prepare(SEED)

@@ -30,13 +30,12 @@ def execute(notebook: NotebookNode, folder: Path) -> NotebookNode:
         timeout=600,
         record_timing=False,
         store_widget_state=False,
-        coalesce_streams=True,
         resources={"metadata": {"path": str(folder)}},
     ).execute()
     executed.metadata = notebook.metadata
     for cell in executed.cells:
         if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if _keep_static(output)]
+            cell.outputs = _joined([output for output in cell.outputs if _keep_static(output)])
     return executed
 
 
@@ -56,6 +55,17 @@ def _keep_static(output: NotebookNode) -> bool:
     """Reduce a widget to its still picture. A progress line that has cleared itself goes."""
     without_widget(output.get("data", {}))
     return output.get("data") != {"text/plain": ""}
+
+
+def _joined(outputs: list[NotebookNode]) -> list[NotebookNode]:
+    """Join text that arrived in pieces. nbclient's own option would move it past a picture too."""
+    joined: list[NotebookNode] = []
+    for output in outputs:
+        if joined and output.output_type == "stream" and joined[-1].get("name") == output.name:
+            joined[-1].text += output.text
+        else:
+            joined.append(output)
+    return joined
 
 
 def _require_untouched(path: Path) -> None:

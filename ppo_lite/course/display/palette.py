@@ -35,7 +35,8 @@ DISTINCT = [
 def styles(labels: Iterable[Any]) -> dict[Any, dict[str, Any]]:
     """A colour and a line style for each label, such that any two lines are easy to tell apart.
 
-    Series of one objective go from a dark shade of its colour to a light one, with other dashes.
+    Series of one objective go from a dark shade of its colour to a light one. Dashes take turns, so
+    that a line shows even where it lies on another.
     """
     reserved = {label: _reserved(str(label)) for label in labels}
     # Indigo and sky are too close to the clip's blue to share a panel with an objective.
@@ -45,7 +46,7 @@ def styles(labels: Iterable[Any]) -> dict[Any, dict[str, Any]]:
     for label, own in reserved.items():
         colour = own or next(spare)
         shade = _shade(own, used[own], family[own]) if own and own != INK else colour
-        result[label] = {"color": shade, "linestyle": DASHES[used[colour] % len(DASHES)]}
+        result[label] = {"color": shade, "linestyle": DASHES[len(result) % len(DASHES)]}
         used[colour] += 1
     return result
 
@@ -53,7 +54,7 @@ def styles(labels: Iterable[Any]) -> dict[Any, dict[str, Any]]:
 def _shade(colour: str, number: int, family: int) -> str:
     if family == 1:
         return colour
-    light = (-0.6, 0.1)[number] if family == 2 else -0.7 + 1.1 * number / (family - 1)
+    light = (-0.6, 0.1)[number] if family == 2 else -0.75 + 0.9 * number / (family - 1)
     red, green, blue = (c + light * (1 - c if light > 0 else c) for c in to_rgb(colour))
     return to_hex((red, green, blue))
 
