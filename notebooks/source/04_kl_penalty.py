@@ -372,7 +372,7 @@ In training we normalise the advantages, which removes the units of reward. Yet 
 
 ## 4. A fixed $\beta$ in training
 
-`Penalty` wraps your function as an objective for `ppo.train`. `SHORT_RUN` holds the settings of lesson 03, with $K = 8$ epochs. We first compare three values of $\beta$ on CartPole.
+`Penalty` wraps your function as an objective for `ppo.train`. `SHORT_RUN` holds the settings of lesson 03, with $K = 8$ epochs, and `stacked=True` makes `ppo.compare` several times faster by training the seeds together. We first compare three values of $\beta$ on CartPole.
 """
 
 # %%
@@ -412,7 +412,7 @@ r"""
 # %% tags=["varies"]
 my_penalty = use("kl_penalty_surrogate")
 arms = {f"fixed KL, β = {beta:g}": Penalty(beta) for beta in sorted(betas)}
-fixed = ppo.compare("CartPole-v1", arms, config, seeds=seeds, seed=SEED)
+fixed = ppo.compare("CartPole-v1", arms, config, seeds=seeds, seed=SEED, stacked=True)
 draw_fixed(fixed)
 fixed
 
@@ -448,7 +448,9 @@ def middle_arm(result):
 def on_pendulum(name, beta):
     arms, shorter = {name: Penalty(beta)}, replace(config, total_steps=pendulum_steps)
     # The final return is not used, so one episode will do to measure it.
-    return ppo.compare("Pendulum-v1", arms, shorter, seeds=seeds, seed=SEED, episodes=1)
+    return ppo.compare(
+        "Pendulum-v1", arms, shorter, seeds=seeds, seed=SEED, episodes=1, stacked=True
+    )
 
 
 # %% tags=["drawing"]
@@ -590,7 +592,7 @@ r"""
 # %% tags=["varies"]
 my_penalty, my_adapt = use("kl_penalty_surrogate"), use("adapt_beta")
 arms = {f"adaptive KL, from β = {b:g}": AdaptivePenalty(b, target) for b in starting_betas}
-adaptive = ppo.compare("CartPole-v1", arms, config, seeds=seeds, seed=SEED)
+adaptive = ppo.compare("CartPole-v1", arms, config, seeds=seeds, seed=SEED, stacked=True)
 draw_adaptive(adaptive)
 adaptive
 

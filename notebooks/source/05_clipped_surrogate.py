@@ -330,7 +330,7 @@ r"""
 
 # %% tags=["varies"]
 my_clip, my_fraction = use("clipped_surrogate"), use("clip_fraction")
-plain = ppo.compare("CartPole-v1", {"clip": clip}, config, seeds, SEED)
+plain = ppo.compare("CartPole-v1", {"clip": clip}, config, seeds, SEED, stacked=True)
 draw_ratios(plain)
 
 # %% tags=["claim"]
@@ -384,7 +384,7 @@ r"""
 # %% tags=["varies"]
 my_clip = use("clipped_surrogate")
 # The final return is not used, so one episode will do to measure it.
-stopping = ppo.compare("CartPole-v1", braking, many, seeds, SEED, episodes=1)
+stopping = ppo.compare("CartPole-v1", braking, many, seeds, SEED, episodes=1, stacked=True)
 draw_stopping(stopping)
 
 # %% tags=["claim"]
@@ -523,7 +523,7 @@ r"""
 # %% tags=["varies"]
 my_clip = use("clipped_surrogate")
 my_bonus, my_schedule = use("with_entropy_bonus"), use("linear_schedule")
-companions = ppo.compare("CartPole-v1", arms, config, seeds, SEED)
+companions = ppo.compare("CartPole-v1", arms, config, seeds, SEED, stacked=True)
 draw_companions(companions)
 companions
 
@@ -604,7 +604,7 @@ r"""
 
 # %% tags=["varies"]
 my_clip = use("clipped_surrogate")
-finale = ppo.compare("CartPole-v1", tuned, config, contest_seeds, SEED)
+finale = ppo.compare("CartPole-v1", tuned, config, contest_seeds, SEED, stacked=True)
 plots.comparison(
     finale, f"Learning curves and final returns of {counted(len(tuned), 'objective')}."
 )

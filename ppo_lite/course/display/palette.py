@@ -42,7 +42,8 @@ def styles(labels: Iterable[Any]) -> dict[Any, dict[str, Any]]:
     # Indigo and sky are too close to the clip's blue to share a panel with an objective.
     beside_objective = set(reserved.values()) - {None, INK}
     spare = cycle((WINE, OLIVE, GREY) if beside_objective else (INDIGO, SKY, WINE, OLIVE, GREY))
-    family, used, result = Counter(reserved.values()), Counter[str](), {}
+    family, used = Counter(reserved.values()), Counter[str]()
+    result: dict[Any, dict[str, Any]] = {}
     for label, own in reserved.items():
         colour = own or next(spare)
         shade = _shade(own, used[own], family[own]) if own and own != INK else colour

@@ -1,7 +1,9 @@
 """Keep the runs of a stack apart: each has its own random numbers and its own copy of any code."""
 
+import io
+import pickle
 import random
-from types import TracebackType
+from types import ModuleType, TracebackType
 from typing import Any
 
 import cloudpickle
@@ -47,5 +49,24 @@ class Member:
 
 
 def own_copy(thing: Any) -> Any:
-    """Unlike `copy.deepcopy`, this also copies what a function keeps in closures and globals."""
-    return cloudpickle.loads(cloudpickle.dumps(thing))
+    """Unlike `copy.deepcopy`, this also copies what a function keeps in closures and globals.
+
+    Classes and modules are passed by reference. Unpickling a notebook's class in the process that
+    made it would overwrite its methods, with copies that no longer see the notebook's globals.
+    """
+    shared: list[object] = []
+
+    class Pickler(cloudpickle.Pickler):
+        def persistent_id(self, part: object) -> int | None:
+            if not isinstance(part, type | ModuleType):
+                return None
+            shared.append(part)
+            return len(shared) - 1
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, number: int) -> object:
+            return shared[number]
+
+    file = io.BytesIO()
+    Pickler(file).dump(thing)
+    return Unpickler(io.BytesIO(file.getvalue())).load()
