@@ -324,7 +324,7 @@ r"""
 **Predict.** With $\epsilon = 0.2$, what is the largest ratio that we will see?
 
 ? 1.2, since the ratio is clipped there :: This is the commonest belief about PPO, and it is false. The clip changes the objective, and never touches the policy's probabilities.
-? A little more, such as 1.3 :: A typical update does end near there. But we are asking about the most extreme of them all.
+? A little more, such as 1.3 :: The first few updates do end near there. Later ones go further, and we are asking about the most extreme of them all.
 ? More than 2 :: Yes. The clip stops pushing a sample, and other things keep moving it.
 """
 
@@ -573,7 +573,7 @@ Our own contest would be easy to rig, with settings that suit the clip. So each 
 | adaptive KL | $d_{\text{targ}}$ = 0.003, 0.01, **0.03** | 0.01 | 418 |
 | clip | $\epsilon$ = **0.1**, 0.2, 0.3 | 0.01 | 429 |
 
-**That search is precomputed**, by `benchmarks/tune_objectives.py`. The best of nine noisy results is partly luck, so the winners now run live on fresh seeds. This takes about a minute.
+**That search is precomputed**, by `benchmarks/tune_objectives.py`. The best of nine noisy results is partly luck, so the winners now run live on fresh seeds. This takes under a minute.
 """
 
 # %%
@@ -597,7 +597,7 @@ tuned = {
 r"""
 **Predict.** What will most surely set the clip apart from the tuned unclipped surrogate?
 
-? Its best runs will be better :: CartPole's return stops at 500, and a lucky unclipped run gets there too. Look at the other end of the dots.
+? Its best runs will be better :: They may be. But CartPole's return stops at 500, and a lucky unclipped run can come close to that. The surer gap is at the other end of the dots.
 ? Its worst runs will be far better :: Yes. Look at the dots on the right of the figure: each one is a seed.
 ? Nothing, once both are tuned :: Tuning does rescue the unclipped surrogate from disaster. But look at the dots, each of which is a seed.
 """
@@ -650,7 +650,7 @@ At 0% the ratios never reach the corners. The steps may be needlessly small, or 
 
 The playground trains eight seeds whenever you press **Train**, in a few seconds. Earlier tries stay on the plot. `my_own` is your clipped surrogate, and it gets the slider for $\epsilon$ because it has a parameter of that name. Write any objective that you like in its place.
 
-Here are three things to try.
+This section is extra, so stay as long as you like. Here are three things to try.
 
 - Raise the learning rate to 0.03. Which objective copes best, and what does its KL do?
 - Set $K = 1$, and compare the clip with the policy gradient. Then set $K = 32$.

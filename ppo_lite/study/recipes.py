@@ -1,5 +1,6 @@
 """How a worker turns an arm and some seeds into scored runs."""
 
+import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -79,7 +80,9 @@ class Task:
             raise
 
     def _train_and_score(self, trainer: Trainer, seed: int) -> Scored:
-        run = call_seeded(trainer, seed)
+        with warnings.catch_warnings():  # it would promise the run so far, which is dropped below
+            warnings.filterwarnings("ignore", "Interrupted at step")
+            run = call_seeded(trainer, seed)
         if not isinstance(run, Run):
             raise TypeError(f"A trainer must return a ppo.Run, not {run!r}.")
         if run.interrupted:

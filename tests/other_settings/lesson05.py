@@ -14,4 +14,4 @@ SHOWN = [
     "of 1 seed\n",
     "of 4 objectives",
 ]
-NOT_SHOWN = ["eight", r"With ε = 0\.2"]
+NOT_SHOWN = [r"\beight\b", r"With ε = 0\.2"]

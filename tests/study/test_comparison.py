@@ -107,12 +107,13 @@ def test_table_and_joining():
             made_up() | other
 
 
-def test_an_interrupted_run_is_not_scored():
+def test_an_interrupted_run_is_not_scored(recwarn):
     def impatient(mb):
         raise KeyboardInterrupt
 
-    with pytest.warns(UserWarning), pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt, match="no result") as caught:
         ppo.compare(ENV, {"a": impatient}, TINY, n_jobs=1)
+    assert not recwarn and not any("joblib" in str(frame.path) for frame in caught.traceback)
 
 
 @pytest.mark.parametrize("arms", [{}, [ppo.Clip()], ppo.Clip()])

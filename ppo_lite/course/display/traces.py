@@ -44,7 +44,7 @@ class Traces:
                 [row.get(k, np.nan) for row in rows] for k in ("steps", key)
             ]
         steps, values = iqm_where_measured(table, axis=1)
-        return steps[~np.isnan(values)], values[~np.isnan(values)]
+        return steps[np.isfinite(values)], values[np.isfinite(values)]
 
     def latest_return(self) -> float | None:
         values = self.curve("episode_return")[1]
