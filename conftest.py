@@ -2,7 +2,7 @@
 
 import pytest
 
-QUICK_LESSONS = ("04", "05", "06")
+QUICK_LESSONS = ("04", "05")
 
 
 def pytest_addoption(parser):
