@@ -18,7 +18,7 @@ from pathlib import Path
 from ppo_lite.course.classroom.catalogue import NOTEBOOKS
 from ppo_lite.course.classroom.editions import find_sources
 
-SPAWN = "from ppo_lite.course.grading import supervisor; supervisor.START_METHOD = 'spawn'; "
+SPAWN = "from ppo_lite.course.classroom.grading import supervisor as s; s.START_METHOD = 'spawn'; "
 MAIN = "from ppo_lite.course.cli import main; main()"
 
 

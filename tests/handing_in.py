@@ -1,6 +1,8 @@
 """Submissions for the grading tests, made from a notebook that was answered with release 0.1."""
 
+import io
 import json
+import zipfile
 
 from toys import ROOT
 
@@ -42,8 +44,20 @@ def td(*body, before=(), after=()):
 
 def save(path, notebook):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(notebook if isinstance(notebook, bytes) else json.dumps(notebook).encode())
+    path.write_bytes(as_bytes(notebook))
     return path
+
+
+def as_bytes(content):
+    return content if isinstance(content, bytes) else json.dumps(content).encode()
+
+
+def zipped(files):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as file:
+        for name, content in files.items():
+            file.writestr(name, as_bytes(content))
+    return archive.getvalue()
 
 
 def statuses(grade):

@@ -4,11 +4,14 @@ Each grading process imports this file again, so the commands import what they n
 """
 
 import argparse
+import contextlib
 import io
 import math
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from .classroom.grading.limits import TRIAL_FACTOR, Limits
 
@@ -56,40 +59,30 @@ def _progress(options: argparse.Namespace) -> None:
     from .classroom.catalogue import lesson_exercises
     from .classroom.grading import reports
     from .classroom.grading.batch import grade
+    from .classroom.grading.workspace import files_around
     from .classroom.start import own_notebooks
 
     folder = options.folder or next(filter(Path.is_dir, map(Path, (FOLDER, "notebooks", "."))))
     found = own_notebooks(folder)
     if not found:
         raise ValueError(f"{folder.absolute()} holds no lessons. Name the folder that does.")
+    files = files_around(folder)
+    found = [replace(one, files=files) for one in found]
     print(reports.progress(grade(found, Limits(), bar=False), lesson_exercises()))
 
 
 def _grade(options: argparse.Namespace) -> None:
-    from .classroom.catalogue import lesson_exercises
-    from .classroom.grading import reports
-    from .classroom.grading.batch import grade
-    from .classroom.grading.finding import find_submissions
-    from .classroom.grading.outputs import Outputs
+    from .classroom.grading import command
 
-    outputs = Outputs(options.csv) if options.csv else None
-    if outputs:
-        outputs.require_writable()
-    submissions = find_submissions(options.paths)
-    print(NO_SANDBOX, file=sys.stderr)
-    grades = grade(submissions, Limits(options.timeout, options.memory), options.jobs)
-    if outputs:
-        outputs.write(grades)
-    alone = len({one.submission.student for one in grades if one.results}) == 1
-    if alone and len({one.submission.lesson for one in grades if one.results}) > 1:
-        print(reports.progress(grades, lesson_exercises()))
-        print("For the diagnoses, grade one notebook, or read the feedback that --csv writes.")
-    else:
-        print(reports.feedback(grades) if alone else reports.summary(grades))
-    if outputs:
-        print(f"Wrote {outputs.table}, {outputs.summary} and the folder {outputs.feedback}.")
-    elif not alone:
-        print("Add --csv FILE for each student's results and feedback.")
+    command.run(options, NO_SANDBOX)
+
+
+def _weight(text: str) -> tuple[str, float]:
+    name, _, number = text.partition("=")
+    with contextlib.suppress(ValueError):
+        if 0 <= float(number) < math.inf:
+            return name, float(number)
+    raise argparse.ArgumentTypeError(f"{text!r} is not like 05=2 or gae=0.5")
 
 
 def _path(text: str) -> Path:
@@ -147,13 +140,32 @@ def _parser() -> argparse.ArgumentParser:
         description="Run the answers in notebooks against the course's checks.",
         epilog=NO_SANDBOX,
     )
-    grade.add_argument("paths", nargs="+", type=_path, metavar="PATH", help="notebooks or folders")
+    grade.add_argument(
+        "paths", nargs="+", type=_path, metavar="PATH", help="notebooks, folders or zip archives"
+    )
     grade.add_argument(
         "--csv",
         type=_path,
         metavar="FILE",
         help="write a row per student and lesson, with feedback files and a summary beside it",
     )
+    grade.add_argument(
+        "--roster", type=_path, metavar="FILE", help="the class list: id and name, or an export"
+    )
+    grade.add_argument(
+        "--gradebook", type=_path, metavar="FILE", help="write a row per student, with the score"
+    )
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    grade.add_argument("--lessons", metavar="NN", help="grade only these, such as 04 05", **several)
+    grade.add_argument("--exercises", metavar="NAME", help="grade only these", **several)
+    grade.add_argument(
+        "--weights",
+        type=_weight,
+        metavar="NAME=POINTS",
+        help="for an exercise, or for each exercise of a lesson (1)",
+        **several,
+    )
+    grade.add_argument("--challenges", action="store_true", help="count each lesson's challenge")
     grade.add_argument("--jobs", type=_count, metavar="N", help="notebooks at once (one a core)")
     grade.add_argument(
         "--timeout",

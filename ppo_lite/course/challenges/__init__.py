@@ -1,4 +1,4 @@
-"""The judge of every challenge, by name. A challenge is extra, and enters no mark."""
+"""The judge of every challenge, by name. A challenge is extra, unless a teacher counts it."""
 
 from importlib import import_module
 from pkgutil import iter_modules

@@ -3,13 +3,15 @@
 import contextlib
 import inspect
 import sys
-from collections.abc import Iterator
-from types import FunctionType
+from collections.abc import Callable, Iterable, Iterator
+from types import CodeType, FunctionType
+from typing import Any
 
 from ...training import train
 from ..clinic import Program
 from ..exercises import EXERCISES
 
+Codes = dict[FunctionType, CodeType]
 ADVICE = "It calls the package's own solution of this exercise. Write it without that call."
 
 
@@ -28,16 +30,26 @@ def off_limits(exercise: str) -> set[FunctionType]:
     return {function for function in functions if isinstance(function, FunctionType)}
 
 
+def disabled(functions: set[FunctionType]) -> contextlib.AbstractContextManager[None]:
+    """Make these functions raise `Borrowed`."""
+    return swapped(in_place_of(functions, _trap))
+
+
+def in_place_of(functions: Iterable[Any], other: Callable[..., None]) -> Codes:
+    """The code of `other`, fitted to each of `functions`."""
+    return {f: other.__code__.replace(co_freevars=f.__code__.co_freevars) for f in functions}
+
+
 @contextlib.contextmanager
-def disabled(functions: set[FunctionType]) -> Iterator[None]:
-    """Make these functions raise `Borrowed`.
+def swapped(codes: Codes) -> Iterator[None]:
+    """Give these functions other code for a while.
 
     Their code is swapped, not their names, which reaches every alias and every indirect call. A
     profiler hook would too, but it slows down the checks that train.
     """
-    originals = {function: function.__code__ for function in functions}
-    for function, code in originals.items():
-        function.__code__ = _trap.__code__.replace(co_freevars=code.co_freevars)
+    originals = {function: function.__code__ for function in codes}
+    for function, code in codes.items():
+        function.__code__ = code
     try:
         yield
     finally:

@@ -11,6 +11,7 @@ import nbformat
 from nbformat import NotebookNode
 
 from .predictions import fold_predictions
+from .questions import with_room_to_answer
 
 BEGIN, END = "### BEGIN SOLUTION", "### END SOLUTION"
 TAGS = {"setup", "exercise", "check", "challenge", "claim", "varies", "widget", "drawing"}
@@ -43,10 +44,17 @@ def tags(cell: NotebookNode) -> list[str]:
 
 
 def student_edition(source: Path) -> NotebookNode:
-    """Stubs for solutions, no claims, and no outputs."""
-    cells = [cell for cell in _read(source) if "claim" not in tags(cell)]
-    for cell in cells:
-        cell.source = _resolve_markers(cell.source, solved=False)
+    """Stubs for solutions, a cell to answer each question in, no claims, and no outputs."""
+    cells = []
+    for cell in _read(source):
+        if cell.cell_type == "markdown":
+            cells += [
+                nbformat.v4.new_markdown_cell(text, metadata={"tags": marks} if marks else {})
+                for text, marks in with_room_to_answer(cell.source)
+            ]
+        elif "claim" not in tags(cell):
+            cell.source = _resolve_markers(cell.source, solved=False)
+            cells.append(cell)
     return _notebook(source.stem, "student", cells)
 
 

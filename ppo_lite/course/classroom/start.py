@@ -10,9 +10,9 @@ import nbformat
 
 from .catalogue import NOTEBOOKS, lesson_sources
 from .editions import student_edition
+from .grading.handout import script
 from .grading.reading import read_submission
-from .grading.records import Script, Submission
-from .grading.selection import Answers
+from .grading.records import Role, Submission
 
 
 def copy_lessons(folder: Path, solutions: bool = False) -> tuple[list[Path], list[Path]]:
@@ -57,10 +57,10 @@ def next_lesson(folder: Path) -> str | None:
 
 
 def _left_to_do(notebook: Submission) -> int:
-    answers, saved = Answers(notebook.lesson, notebook.cells), notebook.path.read_bytes()
+    code, saved = script(notebook, ()), notebook.path.read_bytes()
+    written = {name for each in code.statements if each.role is Role.OWN for name in each.binds}
     return sum(
-        not isinstance(answers.script(name), Script) or f"{name} does not pass".encode() in saved
-        for name in answers.handout.exercises
+        name not in written or f"{name} does not pass".encode() in saved for name in code.exercises
     )
 
 

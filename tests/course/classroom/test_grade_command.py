@@ -7,6 +7,7 @@ from handing_in import CLEAN, LESSON, answered, save, td
 
 from ppo_lite.course.classroom.grading.outputs import Outputs
 from ppo_lite.course.classroom.grading.records import Grade, Submission
+from ppo_lite.course.classroom.grading.scheme import Scheme
 from ppo_lite.course.classroom.grading.spreadsheet import as_cell
 from ppo_lite.course.cli import main
 
@@ -64,6 +65,16 @@ def test_a_student_sees_their_progress_and_nothing_is_written(tmp_path, capsys):
         (". --csv a.ipynb", "ends in .csv"),
         (". --csv data.csv", "not from an earlier grading"),
         (". --csv absent/a.csv", "no folder absent"),
+        ("empty/all.zip", "damaged zip"),
+        (". --roster absent.csv", "no roster absent.csv"),
+        (". --roster data.csv", "the columns id and name"),
+        (". --gradebook data.csv", "not from an earlier grading"),
+        (". --csv a.csv --gradebook a.csv", "different files"),
+        (". --lessons 42", "no lesson '42'"),
+        (". --exercises td_error", "Did you mean td_errors?"),
+        (". --weights gae", "not like 05=2"),
+        (". --weights gae=-1", "not like 05=2"),
+        (". --lessons 5 --weights gae=2", "gae has a weight, but"),
         (". --jobs 0", "'0' is not a whole number above 0"),
         (". --timeout nan", "'nan' is not a number above 0"),
         (". --memory lots", "'lots' is not a number above 0"),
@@ -98,5 +109,5 @@ def test_no_text_becomes_a_formula(text, cell):
 def test_every_student_gets_a_feedback_file_of_their_own(tmp_path):
     names = ["ada", "Ada", "a/b", "a?b", "../up", "王" * 200, "王" * 201, "bad\udcff"]
     grades = [Grade(Submission(tmp_path, student=name, problem="Empty."), {}) for name in names]
-    Outputs(tmp_path / "g.csv").write(grades)
+    Outputs(tmp_path / "g.csv").write(grades, Scheme(), None)
     assert len({path.name.casefold() for path in (tmp_path / "g-feedback").iterdir()}) == len(names)

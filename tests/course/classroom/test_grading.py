@@ -1,5 +1,6 @@
 """Answers as students write them, graded in real processes. One batch serves most of the tests."""
 
+import re
 import sys
 
 import pytest
@@ -21,6 +22,13 @@ TD_CALL = "(rewards, values, next_values, terminated, gamma)"
 def with_cells(change):
     notebook = answered()
     return notebook | {"cells": change(notebook["cells"])}
+
+
+def in_order(notebook, last):
+    """With execution counts from the top, except for one cell that was run again at the end."""
+    for count, cell in enumerate(notebook["cells"], 1):
+        cell["execution_count"] = 99 if cell["source"].startswith(last) else count
+    return notebook
 
 
 def from_colab():
@@ -94,6 +102,86 @@ AS_CLEAN = {
             for cell in cells
         ]
     ),
+    "branch_not_taken": td(
+        f"return np.float32(1) * ({TD_RIGHT}).to(device)",
+        before=[
+            "device = 'cpu'\nif torch.cuda.device_count() > 99:\n    device = 'cuda'",
+            "import numpy as np\ntry:\n    import absent as np\nexcept ImportError:\n    pass",
+        ],
+    ),
+    "corrected_under_an_if": td(
+        "return rewards",
+        after=[f"if True:\n    {TD_HEAD}        {RIGHT}"],
+    ),
+    "set_up_by_a_call": td(
+        f"return compare(ONE) * ({TD_RIGHT})",
+        before=[
+            "def compare(x): return x\ndef setup():\n    global ONE\n    ONE = compare(1)\n"
+            "    show(lambda axes: 1 / 0)",
+            "setup()",
+        ],
+    ),
+    "written_module": td(
+        f"return made.same({TD_RIGHT})",
+        before=[
+            "!mkdir lib",
+            "%%writefile lib/made.py\ndef same(x): return x",
+            "from lib import made",
+        ],
+    ),
+    "own_files": td(
+        f"return ONE * mine.same({TD_RIGHT})",
+        before=[
+            "import sys\nsys.path.append('src')\nimport mine",
+            "ONE = int(open('one.txt').read())\nopen('one.txt', 'w').write('2')",
+        ],
+    ),
+    "run_magic": answered(td_errors="%run answers.py"),
+    "what_if_below": answered(f"{TD_HEAD}    return rewards", "check('td_errors', td_errors)"),
+    "corrected_below": answered(f"{TD_HEAD}    {RIGHT}", td_errors=f"{TD_HEAD}    return rewards"),
+    "renamed": answered(
+        TD_HEAD.replace("td_errors", "mine") + f"    {RIGHT}",
+        "check('td_errors', mine)",
+        td_errors=STUB,
+    ),
+    "helper_mended_below": in_order(
+        answered(
+            "def h(x): return x",
+            td_errors=["def h(x): return -x", f"{TD_HEAD}    return h({TD_RIGHT})"],
+        ),
+        last='check("td_errors"',
+    ),
+    "own_training_loop": td(
+        f"return ONE * ({TD_RIGHT})",
+        before=[
+            "ONE = 2\nw = torch.ones(1, requires_grad=True)\nadam = torch.optim.Adam([w])\n"
+            "while True:\n    adam.step()\nrun = ppo.train('CartPole-v1')\nprint(run)\nONE = 1"
+        ],
+    ),
+    **{
+        f"mended_after_{name}": td("return rewards", after=[f"{scratch}\n{TD_HEAD}    {RIGHT}"])
+        for name, scratch in {
+            "training": "losses = []\nlosses.append(ppo.train('CartPole-v1'))\nprint(losses[-1])",
+            "a_command": "lines = !echo hi\nprint(lines[0])",
+            "a_timing": "t = %timeit -o 1\nprint(t.best)",
+        }.items()
+    },
+    "ran_well_on_a_gpu": in_order(
+        td("return rewards", after=[f"torch.cuda.get_device_name(99)\n{TD_HEAD}    {RIGHT}"]), "?"
+    ),
+    "default_device": td(RIGHT, before=["torch.set_default_device('cuda')"]),
+    "decorated_below": answered(
+        f"@torch.enable_grad()\n{TD_HEAD}    {RIGHT}", td_errors=f"{TD_HEAD}    return rewards"
+    ),
+    "unchecked_with_a_what_if": with_cells(
+        lambda cells: [
+            *cells[:4],
+            code(f"K = 1\n{TD_HEAD}    return K * ({TD_RIGHT})"),
+            *cells[6:],
+            code("K = 2"),
+        ]
+    ),
+    "endless_checks": td(RIGHT, after=["while True: check('normalize_advantages')"]),
     "reference_fallback": answered(
         normalize_advantages=[
             "def normalize_advantages(advantages):\n    raise NotImplementedError",
@@ -106,6 +194,31 @@ AS_CLEAN = {
 FAULTS = {
     "wrong": (td("return rewards"), "wrong", "should be"),
     "last_try_wrong": (td(RIGHT, after=[f"{TD_HEAD}    return rewards"]), "wrong", "should be"),
+    "wrong_under_an_if": (
+        td(RIGHT, after=["if True:\n    td_errors = lambda rewards, *rest: rewards"]),
+        "wrong",
+        "should be",
+    ),
+    "spoilt_by_a_call": (
+        td(f"return K[0] * ({TD_RIGHT})", before=["K = [1]\ndef f(): K[0] = 2", "f()"]),
+        "wrong",
+        "should be",
+    ),
+    "right_only_after_its_check": (
+        answered("K = 1", td_errors=f"K = 2\n{TD_HEAD}    return K * ({TD_RIGHT})"),
+        "wrong",
+        "should be",
+    ),
+    "mend_never_reached": (
+        td(f"return K * ({TD_RIGHT})", before=["K = 2\n1 / 0\nK = 1"]),
+        "wrong",
+        "should be",
+    ),
+    "endless_helper": (
+        td("return X", before=["X = sum(iter(int, 1))"]),
+        "timeout",
+        "It needs cell 5. It was stopped",
+    ),
     "unwritten": (td("raise NotImplementedError"), "not_written", ""),
     "deleted": (answered(td_errors=[]), "not_written", "No code cell defines td_errors"),
     "syntax": (td("return (rewards"), "error", "Cell 5 has a syntax error, in the line `return (r"),
@@ -134,7 +247,8 @@ FAULTS = {
     "hard_exit": (td("import os", "os._exit(3)"), "crashed", "exit code 3"),
     "killed": (td("import psutil", "psutil.Process().kill()"), "crashed", "crashed Python"),
     "memory": (
-        td("import time", "kept = [b'x' * 10**7 for _ in range(12)]", "time.sleep(1000)"),
+        # It grows step by step, since a busy supervisor may be late with its first reading.
+        td("import time", "[(b'x' * 10**7, time.sleep(0.02)) for _ in range(80)]"),
         "out_of_memory",
         "over 100 MB",
     ),
@@ -175,7 +289,8 @@ OTHERS = {
 
 
 def grade_folder(folder, limits, jobs=2):
-    return {one.submission.student: one for one in grade(find_submissions([folder]), limits, jobs)}
+    found = find_submissions([folder], scratch=folder / "unused")
+    return {one.submission.student: one for one in grade(found, limits, jobs)}
 
 
 def contents(folder):
@@ -188,6 +303,9 @@ def pile(tmp_path_factory):
     for name, notebook in (AS_CLEAN | {k: v[0] for k, v in FAULTS.items()} | OTHERS).items():
         save(folder / name / "work.ipynb", notebook)
     save(folder / "own_module" / "my_tools.py", b"def same(x): return x")
+    save(folder / "own_files" / "src" / "mine.py", b"def same(x): return x")
+    save(folder / "own_files" / "one.txt", b"1")
+    save(folder / "run_magic" / "answers.py", f"{TD_HEAD}    {RIGHT}".encode())
     return folder, contents(folder)
 
 
@@ -201,7 +319,9 @@ def grades(pile):
 @pytest.mark.parametrize("name", AS_CLEAN)
 def test_it_grades_as_the_clean_file_does(grades, name):
     assert statuses(grades[name]) == CLEAN, grades[name].results
-    assert not grades[name].results["gae"].notes
+    notes = grades[name].results["gae"].notes
+    second_run = name in ("reversed", "no_set_up")
+    assert ["a second time" in note for note in notes] == [True] * second_run
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -242,12 +362,38 @@ def test_without_fork_a_crash_and_a_students_module_spoil_nothing(tmp_path, monk
     assert statuses(grade_folder(tmp_path, Limits())["a"]) == CLEAN | {"td_errors": "crashed"}
 
 
+def test_an_answer_may_use_what_the_lessons_own_cells_made(tmp_path):
+    """They are skipped until then, and run with the names as they were at their place."""
+    notebook = editions.student_edition(SOURCES[5])
+    cell = next(cell for cell in notebook.cells if cell.source.startswith("def linear_schedule"))
+    body = (
+        "return start + min(progress, threshold * 100) * (end - start) * with_a_brake.epochs / 16"
+    )
+    cell.source = "config = None\n" + cell.source.replace("raise NotImplementedError", body)
+    notebook.cells.insert(2, code("threshold = 5"))
+    save(tmp_path / "a.ipynb", notebook)
+    assert grade_folder(tmp_path, Limits())["a"].results["linear_schedule"].passed
+
+
+@pytest.mark.slow
+def test_the_first_editions_notebooks_keep_their_marks(tmp_path):
+    for path in (ANSWERED.parent / "lessons_v1").glob("*.txt"):
+        cells = [text.partition("\n")[2] for text in path.read_text("utf-8").split("# %%")[1:]]
+        title = {"cell_type": "markdown", "source": f"# {path.name[:2]} · A lesson"}
+        save(tmp_path / f"{path.stem}.ipynb", {"cells": [title, *map(code, cells)]})
+    grades = grade(find_submissions([tmp_path], tmp_path), Limits(), jobs=2)
+    assert len(grades) == 14
+    for one in grades:
+        theirs = re.findall(r'check\("(\w+)"', "".join(cell.code for cell in one.submission.cells))
+        assert {name for name, result in one.results.items() if result.passed} == {*theirs}
+
+
 @pytest.mark.slow
 def test_every_lesson_earns_everything_solved_and_nothing_unsolved(tmp_path):
     for source in SOURCES:
         save(tmp_path / "all" / f"{source.stem}.ipynb", editions.solutions_edition(source))
         save(tmp_path / "none" / f"{source.stem}.ipynb", editions.student_edition(source))
-    grades = grade(find_submissions([tmp_path]), Limits(), jobs=2)
+    grades = grade(find_submissions([tmp_path], tmp_path), Limits(), jobs=2)
     assert len(grades) == 2 * len(SOURCES)
     for one in grades:
         lesson = one.submission.path.stem

@@ -5,11 +5,15 @@ from handing_in import ANSWERED, LESSON, answered, code, save
 from toys import SOURCES
 
 from ppo_lite.course.classroom import editions
-from ppo_lite.course.classroom.grading.finding import find_submissions
+from ppo_lite.course.classroom.grading import finding
 from ppo_lite.course.classroom.grading.limits import CODE_CHARACTERS, FILE_MEGABYTES
 from ppo_lite.course.classroom.grading.reading import read_submission
 
 NB = f"{LESSON}.ipynb"
+
+
+def find_submissions(paths):
+    return finding.find_submissions(paths, scratch=None)  # there are no archives here
 
 
 @pytest.mark.parametrize(
@@ -17,12 +21,26 @@ NB = f"{LESSON}.ipynb"
     [
         {NB: "class", f"{LESSON}-Copy1.ipynb": "class", "agent.npz": None, "plots/a.png": None},
         {f"Ada L_{NB}": "Ada L", "王芳.IPYNB": "王芳", f"{LESSON} - Bo (1).ipynb": "Bo"},
-        {f"doe_12_34_{LESSON}-1.ipynb": "doe_12_34", "cy.ipynb.txt": "cy", "di.pdf": "di"},
+        {f"doe_12_34_{LESSON}-1.ipynb": "doe (12)", "cy.ipynb.txt": "cy", "di.pdf": "di"},
         {"J. Doe.ipynb": "J. Doe", "J. Roe.ipynb": "J. Roe", "Zoe\u0308.ipynb": "Zo\u00eb"},
-        {"Ada/hw.ipynb": "Ada", "Ada/tools.py": None, f"Bo/{NB}": "Bo", "Cy/hw.pdf": "Cy"},
+        {"Ada/hw.ipynb": "Ada", "Ada/torch.py": None, f"Bo/{NB}": "Bo", "Cy/hw.pdf": "Cy"},
         {f"Ada/{NB}": "Ada", f"Ada/{LESSON} final.ipynb": "Ada", f"Bo/Copy of {NB}": "Bo"},
         {"mon/a.ipynb": "mon/a", "mon/b.ipynb": "mon/b", f"tue/c/{NB}": "tue/c"},
         {"mon/a.ipynb": "mon/a", "mon/b.ipynb": "mon/b", "mon/c.pdf": "mon/c", "tue/d.pdf": "tue"},
+        {
+            "mon/s1.ipynb": "mon/s1",
+            "mon/s2.ipynb": "mon/s2",
+            f"mon/{NB}": f"mon/{NB}",
+            f"mon/{LESSON} (1).ipynb": f"mon/{LESSON} (1).ipynb",
+            "mon/s3.pdf": "mon/s3",
+        },
+        {"a.ipynb": "a", "b.py": "b", "c.zip": "c", "d.rar": "d"},
+        {"mon/a.ipynb": "mon", "mon/b.py": "mon", "mon/c.zip": "mon", "mon/src/d.py": None},
+        {"Ada/hw_5_2026_a.ipynb": "Ada", "Bo/hw_5_2026_b.ipynb": "Bo"},
+        {"hw_5_2026_a.ipynb": "hw_5_2026_a", "hw_5_2026_b.ipynb": "hw_5_2026_b"},
+        {f"lab_2_5{n}_x.ipynb": f"lab_2_5{n}_x" for n in (1, 2)},
+        {f"{name}.ipynb": name for name in ("ada_2026_11_03", "bo_03_11_2026")},
+        {f"Wei Li (2023100{n}).ipynb": f"Wei Li (2023100{n})" for n in (1, 2)},
         {f"mon/a/{NB}": "mon/a", "mon/b/hw.pdf": "mon/b"},
         {
             "a.ipynb": "a",
@@ -39,6 +57,36 @@ def test_students_are_named_after_their_folder_or_file(tmp_path, files):
         save(tmp_path / "class" / name, ANSWERED.read_bytes() if "ipynb" in name.lower() else b"x")
     found = {one.file: one.student for one in find_submissions([tmp_path / "class"])}
     assert found == {name: student for name, student in files.items() if student}
+
+
+def test_an_empty_or_linked_folder_gets_a_row(tmp_path):
+    for who in ("in/s1", "homes/s2"):
+        save(tmp_path / who / NB, answered())
+    (tmp_path / "in" / "s1" / "plots").mkdir()
+    (tmp_path / "in" / "s3" / ".ipynb_checkpoints").mkdir(parents=True)
+    try:
+        for name, target in {"s2": "homes/s2", "s4": "absent", "s5": "."}.items():
+            (tmp_path / "in" / name).symlink_to(tmp_path / target, target_is_directory=True)
+            (tmp_path / "in" / name).lstat()  # Wine makes no link, and reports no error
+    except OSError:
+        pytest.skip("Windows lets only some accounts make links.")
+    found = {one.student: one.lesson or one.problem for one in find_submissions([tmp_path / "in"])}
+    assert found.pop("s4").startswith("It cannot be read")
+    assert found == {
+        "s1": LESSON,
+        "s2": LESSON,
+        "s3": "The folder is empty.",
+        "s5": "It is a link back to a folder that holds it.",
+    }
+
+
+def test_a_doubtful_owner_and_an_unused_file_are_pointed_out(tmp_path):
+    for name in ("mon/s1.ipynb", f"mon/{NB}", "tue/a.ipynb", "tue/b.ipynb", f"tue/{NB}"):
+        save(tmp_path / name, answered())
+    save(tmp_path / "mon" / "s3.pdf", b"x")
+    notes = {one.file: " ".join(one.notes) for one in find_submissions([tmp_path])}
+    assert [file for file in notes if "unclear" in notes[file]] == [f"mon/{NB}", f"tue/{NB}"]
+    assert "not graded: s3.pdf" in notes[f"mon/{NB}"]
 
 
 def test_several_paths_keep_their_students_apart_and_a_file_counts_once(tmp_path):

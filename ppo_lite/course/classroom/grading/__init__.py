@@ -1,12 +1,13 @@
 """Grade a pile of notebooks. In the order the work flows:
 
-    finding      which files were handed in; `reading` opens them, `students` says whose they are
-    statements   a notebook's code, cut into statements
-    selection    the statements that one answer needs
-    batch        every exercise of every submission
-    supervisor   a process for a submission, held to its `limits`
-    examiner     runs in that process, and calls the checker
-    outputs      the files: `spreadsheet` and `reports`
+    command      the whole of `ppo-lite grade`
+    finding      what was handed in: `unpacking` lists it, `reading` opens it, `piles` sorts it
+    students     whose it is, by the names that `platforms` give them, or by `matching` a `roster`
+    handout      which of a notebook's `statements` are the lesson's, and which the student's
+    batch        every submission, on the exercises that the `scheme` counts
+    supervisor   a process and a `workspace` for a submission, held to its `limits` by a `meter`
+    replay/      runs the notebook in that process, and notes what its checks say
+    outputs      the files: `spreadsheet`, `gradebook`, `reports` and `own_words`
 
-Nothing is imported here, since every examiner would pay for it: nbformat alone takes seconds.
+Nothing is imported here, since every such process would pay for it: nbformat alone takes seconds.
 """

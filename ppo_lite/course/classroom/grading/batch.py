@@ -1,79 +1,81 @@
-"""Grade every exercise of every submission, several submissions at a time."""
+"""Grade every submission, several at a time."""
 
-import contextlib
 import threading
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import replace
 
 import joblib
 import psutil
 from tqdm import tqdm
 
+from .handout import script
 from .limits import Limits
-from .records import Grade, Result, Script, Status, Submission
-from .selection import Answers
+from .records import INTERRUPTED, Grade, Result, Role, Script, Status, Submission
+from .scheme import Scheme
 from .supervisor import Supervisor, process_context
 
 PROCESS_MEGABYTES = 400
 
 
+class Interrupted(KeyboardInterrupt):
+    """Carries a grade for every submission. The unfinished ones have a problem and no results."""
+
+    def __init__(self, grades: list[Grade]) -> None:
+        self.grades = grades
+
+
 def grade(
-    submissions: list[Submission], limits: Limits, jobs: int | None = None, bar: bool = True
+    submissions: list[Submission],
+    limits: Limits,
+    jobs: int | None = None,
+    bar: bool = True,
+    scheme: Scheme | None = None,
 ) -> list[Grade]:
     """A grade for each submission, in the same order."""
     if jobs is None:
         room = psutil.virtual_memory().available / 10**6 / (PROCESS_MEGABYTES + limits.megabytes)
         jobs = max(1, min(joblib.cpu_count(), int(room)))
     # Before the threads start, since parsing changes the warning filters for a moment.
-    parsed = [Answers(one.lesson, one.cells) if one.lesson else None for one in submissions]
+    counted = (scheme or Scheme()).points
+    scripts = [script(one, [*counted(one.lesson)]) if one.lesson else None for one in submissions]
     cancel = threading.Event()
 
-    def grade_one(submission: Submission, answers: Answers | None) -> Grade:
-        if answers is None:
+    def grade_one(submission: Submission, code: Script | None) -> Grade:
+        if code is None:
             return Grade(submission, {})
-        supervisor = Supervisor(context, submission.path.parent, limits, cancel)
-        results: dict[str, Result] = {}
-        with contextlib.closing(supervisor):
-            for name in answers.handout.exercises:
-                results[name] = _grade_exercise(name, answers, results, supervisor)
-        return Grade(submission, results)
+        if not code.marked:
+            problem = f"It is {submission.lesson}, which is not among the chosen lessons."
+            return Grade(replace(submission, problem=problem), {})
+        if not any(each.role in (Role.OWN, Role.BROKEN) for each in code.statements):
+            return Grade(submission, dict.fromkeys(code.marked, Result(Status.NOT_WRITTEN, "")))
+        results = Supervisor(context, submission, limits, cancel).run(code)
+        return Grade(submission, {name: _noted(name, results) for name in results})
 
-    with process_context() as context, ThreadPoolExecutor(jobs) as pool:
-        try:
-            futures = [pool.submit(grade_one, *pair) for pair in zip(submissions, parsed)]
-            for future in tqdm(
-                as_completed(futures), "Grading", len(futures), unit="file", disable=not bar
-            ):
-                future.result()
-        finally:
-            cancel.set()
-            pool.shutdown(cancel_futures=True)
+    futures: list[Future[Grade]] = []
+    try:
+        with process_context() as context, ThreadPoolExecutor(jobs) as pool:
+            try:
+                futures += [pool.submit(grade_one, *pair) for pair in zip(submissions, scripts)]
+                for future in tqdm(
+                    as_completed(futures), "Grading", len(futures), unit="file", disable=not bar
+                ):
+                    future.result()
+            finally:
+                cancel.set()
+                pool.shutdown(cancel_futures=True)
+    except KeyboardInterrupt:
+        raise Interrupted([*map(_so_far, submissions, futures)]) from None
     return [future.result() for future in futures]
 
 
-def _grade_exercise(
-    name: str, answers: Answers, earlier: dict[str, Result], supervisor: Supervisor
-) -> Result:
-    """A fault costs one exercise: where a later answer calls it, the reference stands in."""
+def _so_far(submission: Submission, future: Future[Grade]) -> Grade:
+    if future.done() and not future.cancelled() and not future.exception():
+        return future.result()
+    return Grade(replace(submission, problem=submission.problem or INTERRUPTED), {})
 
-    def run(script: Script | Result) -> Result:
-        return supervisor.run(script) if isinstance(script, Script) else script
 
-    notes = answers.notes(name)
-    failed = [other for other, result in earlier.items() if result.status is not Status.PASSED]
-    script = answers.script(name, failed)
-    result = run(script)
-    if isinstance(script, Script) and script.stand_ins:
-        # An answer may make up for the slip in the earlier one, and pass in the notebook.
-        if (
-            result.status is not Status.PASSED
-            and all(
-                earlier[other].status in (Status.WRONG, Status.ERROR) for other in script.stand_ins
-            )
-            and (as_written := run(answers.script(name))).status is Status.PASSED
-        ):
-            result = as_written
-        else:
-            used = " and ".join(script.stand_ins)
-            notes.append(f"It was graded with the reference {used}, since yours does not pass.")
-    return replace(result, notes=tuple(notes))
+def _noted(name: str, results: dict[str, Result]) -> Result:
+    result = results[name]
+    failed = [other for other in result.stood_in if other in results and not results[other].passed]
+    note = f"It was graded with the reference {' and '.join(failed)}, since yours does not pass."
+    return replace(result, notes=(*result.notes, note)) if failed else result

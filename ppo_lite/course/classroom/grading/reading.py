@@ -3,21 +3,36 @@
 import json
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from ...exercises import BY_LESSON
 from ..catalogue import lesson_sources
+from ..questions import own_words
 from .limits import CODE_CHARACTERS, FILE_MEGABYTES
 from .records import Cell, Submission
+
+
+class _Source(NamedTuple):
+    kind: str
+    text: str
+    tags: str
+    """Among the rest of its metadata, whatever shape that has."""
+    ran: int
+    raised: bool
 
 
 def read_submission(path: Path) -> Submission:
     """Whatever is wrong with the file becomes the submission's `problem`."""
     try:
         sources = _open(path)
-        cells = [Cell(n, text) for n, (kind, text) in enumerate(sources, 1) if kind == "code"]
+        cells = [
+            Cell(n, s.text, s.ran, s.ran > 0 and not s.raised)
+            for n, s in enumerate(sources, 1)
+            if s.kind == "code"
+        ]
         if sum(len(cell.code) for cell in cells) > CODE_CHARACTERS:
             raise ValueError(f"Its code is over the limit of {CODE_CHARACTERS:,} characters.")
-        prose = "\n".join(text for kind, text in sources if kind == "markdown")
+        prose = "\n".join(source.text for source in sources if source.kind == "markdown")
         lesson, *others = _recognise(prose, "\n".join(cell.code for cell in cells))
     except OSError as error:
         return Submission(path, problem=f"It cannot be read: {error.strerror}.")
@@ -25,6 +40,7 @@ def read_submission(path: Path) -> Submission:
         return Submission(path, problem=str(error))
 
     submission = Submission(path, lesson=lesson, cells=cells)
+    submission.words = own_words((source.text, source.tags) for source in sources)
     submission.notes += [f"It also holds {other}, which was not graded." for other in others]
     if any("assert drive_widgets() ==" in cell.code for cell in cells):
         submission.is_solutions = True
@@ -32,8 +48,7 @@ def read_submission(path: Path) -> Submission:
     return submission
 
 
-def _open(path: Path) -> list[tuple[str, str]]:
-    """The type and the text of each cell."""
+def _open(path: Path) -> list[_Source]:
     size = path.stat().st_size
     if not path.is_file() or not size:
         raise ValueError("It is not a Jupyter notebook: it is empty.")
@@ -46,7 +61,13 @@ def _open(path: Path) -> list[tuple[str, str]]:
         # Not with nbformat, which trips over lost metadata and odd outputs. Neither matters here.
         notebook = json.loads(path.read_bytes())  # this finds the encoding, and drops a BOM
         return [
-            (cell["cell_type"], re.sub(r"\r\n?", "\n", "".join(cell.get("source") or "")))
+            _Source(
+                cell["cell_type"],
+                re.sub(r"\r\n?", "\n", "".join(cell.get("source") or "")),
+                str(cell.get("metadata")),
+                count if isinstance(count := cell.get("execution_count"), int) else 0,
+                "'output_type': 'error'" in str(cell.get("outputs")),
+            )
             for cell in notebook["cells"]
         ]
     except ValueError:

@@ -5,7 +5,8 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
-from .records import Grade, Result, Status
+from .records import UNCLEAR, Grade, Result, Status, Submission
+from .roster import Roster
 
 FEEDBACK_HEADING = "ppo-lite feedback"
 SUMMARY_HEADING = "ppo-lite class summary"
@@ -61,7 +62,7 @@ def progress(grades: list[Grade], lessons: Mapping[str, Collection[str]]) -> str
     return printable("\n".join([heading, *lines, *unread, upcoming[0]]))
 
 
-def summary(grades: list[Grade]) -> str:
+def summary(grades: list[Grade], roster: Roster | None = None) -> str:
     """For each lesson its exercises, hardest first, each with its mistakes, commonest first."""
     lessons = defaultdict(list)
     for grade in _best(grades):
@@ -77,9 +78,37 @@ def summary(grades: list[Grade]) -> str:
         for name, results in sorted(faults.items(), key=lambda item: -len(item[1])):
             lines.append(f"  {name}: {len(group) - len(results)} of {len(group)} passed")
             lines += _mistakes(results)
-    if problems := [grade.submission for grade in grades if grade.submission.problem]:
-        lines += ["", "Not graded", *(f"  {one_line(s.file)}: {s.problem}" for s in problems)]
+    for heading, items in _to_look_at([grade.submission for grade in grades], roster).items():
+        lines += ["", heading, *(f"  {one_line(item)}" for item in items)] if items else []
     return printable("\n".join(lines)) + "\n"
+
+
+def _to_look_at(files: list[Submission], roster: Roster | None) -> dict[str, list[str]]:
+    counts = Counter((one.student, one.lesson) for one in files if one.lesson)
+    present = {person for one in files for person in (one.person, *one.maybe)}
+    return {
+        "Handed in the solutions notebook": [
+            f"{one.student}: {one.file}" for one in files if one.is_solutions
+        ],
+        "Not graded": [f"{one.file}: {one.problem}" for one in files if one.problem],
+        "Several notebooks for one lesson, of which the best counts": [
+            f"{student}: {count} for {lesson}"
+            for (student, lesson), count in counts.items()
+            if count > 1
+        ],
+        "Owner unclear": [
+            f"{one.file}: {note.removeprefix(UNCLEAR)}"
+            for one in files
+            for note in one.notes
+            if note.startswith(UNCLEAR)
+        ],
+        "Matches nobody on the roster, and is not in the gradebook": [
+            one.file for one in files if roster and not one.person
+        ],
+        "Handed in nothing under their name or id": [
+            str(p) for p in (roster.people if roster else ()) if p not in present
+        ],
+    }
 
 
 def _mistakes(results: list[Result]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Iterable, Mapping, Sequence
 
 from ....plumbing.files import as_text
 from .records import Grade
@@ -12,12 +13,9 @@ COLUMNS = ("student", "lesson", "passed", "total", "file", "problem", "notes")
 
 
 def table(grades: list[Grade]) -> str:
-    """Starts with a byte-order mark, without which Excel does not read UTF-8."""
     by_lesson = sorted(grades, key=lambda grade: grade.submission.lesson)
     exercises = dict.fromkeys(name for grade in by_lesson for name in grade.results)
-    text = io.StringIO()
-    writer = csv.DictWriter(text, [*COLUMNS, *exercises])
-    writer.writeheader()
+    rows = []
     for grade in grades:
         submission = grade.submission
         row: dict[str, object] = {
@@ -29,7 +27,16 @@ def table(grades: list[Grade]) -> str:
         }
         if grade.results:
             row |= {"passed": grade.passed, "total": len(grade.results)}
-        writer.writerow(row | {name: result.status for name, result in grade.results.items()})
+        rows.append(row | {name: result.status for name, result in grade.results.items()})
+    return as_csv([*COLUMNS, *exercises], rows)
+
+
+def as_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
+    """Starts with a byte-order mark, without which Excel does not read UTF-8."""
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns)
+    writer.writeheader()
+    writer.writerows(rows)
     return f"\ufeff{text.getvalue()}"
 
 

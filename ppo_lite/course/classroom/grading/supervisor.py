@@ -6,19 +6,21 @@ import os
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from ...checker.exercise import Trial
+from ...checker.exercise import Exercise
 from ...exercises import EXERCISES
-from . import examiner
-from .limits import TRIAL_FACTOR, Limits
-from .records import Result, Script, Status
+from .limits import MOST_STOPS, PATIENCE, TRIAL_FACTOR, Limits
+from .meter import Meter, family
+from .records import Result, Script, Status, Step, Submission
+from .replay import examiner
+from .workspace import furnish
 
 # Either way a process starts from a state that no student's code has touched. A fork server only
 # saves importing torch again, which takes longer than most lessons' checks.
@@ -30,8 +32,6 @@ ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
 }
 POLL_SECONDS = 0.05
-IDLE_SHARE = 0.02
-"""Code that uses less of a core than this, over a second, is waiting for something."""
 
 _bookkeeping = threading.Lock()  # multiprocessing's record of its children is not thread-safe
 
@@ -53,96 +53,87 @@ def process_context() -> Iterator[Any]:
 
 
 class Supervisor:
-    """Runs the scripts of one submission. A process that had to be stopped is replaced."""
+    """Runs one notebook. If a step must be stopped, a new process runs it again without that."""
 
-    def __init__(self, context: Any, home: Path, limits: Limits, cancel: threading.Event) -> None:
-        self.context, self.home, self.limits, self.cancel = context, home, limits, cancel
-        self.process: Any = None
-        self.cleanup = contextlib.ExitStack()
+    def __init__(
+        self, context: Any, submission: Submission, limits: Limits, cancel: threading.Event
+    ) -> None:
+        self.context, self.submission, self.limits = context, submission, limits
+        self.cancel = cancel
+        self.known: dict[Step, Result] = {}
+        self.results: dict[str, Result] = {}
+        self.step: Step | None = None
+        self.stops = 0
 
-    def run(self, script: Script) -> Result:
-        if self.process is None:
-            self._start()
-        trains = isinstance(EXERCISES[script.exercise], Trial)
-        seconds = self.limits.seconds * (TRIAL_FACTOR if trains else 1)
-        try:
-            result = self._watch(script, seconds)
-        except (EOFError, OSError, psutil.NoSuchProcess):
-            with _bookkeeping:
-                self.process.join(1)
-                code = self.process.exitcode
-            result = Result(Status.CRASHED, f"It ended or crashed Python (exit code {code}).")
-        if result.status in (Status.TIMEOUT, Status.OUT_OF_MEMORY, Status.CRASHED):
-            self.close()
-        return result
+    def run(self, script: Script) -> dict[str, Result]:
+        while failure := self._try(script):
+            if self.step is None:
+                raise OSError("A grading process failed to start. Its error is above.")
+            self.stops += 1
+            if self.step in self.known or self.stops > MOST_STOPS:
+                return {name: self.results.get(name, failure) for name in script.marked}
+            if not self.step.exercise:
+                cell = script.statements[min(self.step.statement, len(script.statements) - 1)].cell
+                failure = replace(failure, message=f"It needs cell {cell}. {failure.message}")
+            self.known[self.step] = failure
+        return {name: self.results[name] for name in script.marked}
 
-    def close(self) -> None:
-        self.cleanup.close()
-        self.process = None
+    def _try(self, script: Script) -> Result | None:
+        """Run the notebook in a new process. Returns why that did not reach the end, if not."""
+        with contextlib.ExitStack() as cleanup:
+            scratch = cleanup.enter_context(
+                tempfile.TemporaryDirectory(prefix="ppo-lite-", ignore_cleanup_errors=True)
+            )
+            folder = furnish(self.submission, Path(scratch))
+            connection, theirs = self.context.Pipe(duplex=False)
+            cleanup.callback(connection.close)
+            self.process = self.context.Process(
+                target=examiner.serve,
+                args=(theirs, script, self.known, scratch, str(folder)),
+                daemon=True,
+            )
+            with _bookkeeping, theirs:
+                self.process.start()
+            cleanup.callback(self._kill)
+            try:
+                return self._watch(connection)
+            except (EOFError, OSError, psutil.NoSuchProcess):
+                with _bookkeeping:
+                    self.process.join(1)
+                    code = self.process.exitcode
+                return Result(Status.CRASHED, f"It ended or crashed Python (exit code {code}).")
 
-    def _start(self) -> None:
-        scratch = self.cleanup.enter_context(
-            tempfile.TemporaryDirectory(prefix="ppo-lite-", ignore_cleanup_errors=True)
-        )
-        self.connection, theirs = self.context.Pipe()
-        self.cleanup.callback(self.connection.close)
-        self.process = self.context.Process(
-            target=examiner.serve, args=(theirs, scratch, str(self.home)), daemon=True
-        )
-        with _bookkeeping, theirs:
-            self.process.start()
-        self.cleanup.callback(self._kill)
-        try:
-            self.connection.recv()  # importing torch is not charged to the student
-        except EOFError:
-            raise OSError("A grading process failed to start. Its error is above.") from None
+    def _watch(self, connection: Any) -> Result | None:
+        self.step, meter = None, Meter(self.process.pid, self.limits)
+        while not self.cancel.is_set():
+            if not connection.poll(POLL_SECONDS):
+                # Starting Python and importing torch are not charged to the student.
+                if self.step and (failure := meter.overrun(self._seconds(self.step))):
+                    return failure
+                continue
+            match connection.recv():
+                case None:
+                    return None
+                case Step() as step:
+                    self.step = step
+                    meter.turn_to(step)
+                case (step, result):
+                    self.known[step] = result
+                case results:
+                    self.results |= results
+        raise CancelledError
 
-    def _watch(self, script: Script, seconds: float) -> Result:
-        family = self._family()
-        cpu_before, memory_before = _usage(family)
-        mark, cpu_at_mark, waited = time.monotonic(), cpu_before, 0.0
-        self.connection.send(script)
-        while not self.connection.poll(POLL_SECONDS):
-            if self.cancel.is_set():
-                raise CancelledError
-            cpu, memory = _usage(family)
-            if (elapsed := time.monotonic() - mark) >= 1:
-                waited += 1 if cpu - cpu_at_mark < IDLE_SHARE * elapsed else 0
-                mark, cpu_at_mark = time.monotonic(), cpu
-                family = self._family()  # not at every poll: it reads every process on the machine
-            if memory - memory_before > self.limits.megabytes * 10**6:
-                advice = (
-                    f"It was stopped for using over {self.limits.megabytes:g} MB of memory. "
-                    "Look for a list that grows without end, or a huge tensor."
-                )
-                return Result(Status.OUT_OF_MEMORY, advice)
-            if cpu - cpu_before > seconds:
-                advice = f"It was stopped after computing for {seconds:g} s. Does every loop end?"
-                return Result(Status.TIMEOUT, advice)
-            if waited > seconds:
-                advice = f"It was stopped after waiting for {seconds:g} s. Does it sleep?"
-                return Result(Status.TIMEOUT, advice)
-        return self.connection.recv()
-
-    def _family(self) -> list[psutil.Process]:
-        process = psutil.Process(self.process.pid)
-        return [process, *process.children(recursive=True)]
+    def _seconds(self, step: Step) -> float:
+        if not step.exercise:
+            return self.limits.seconds / (1 if self.stops < PATIENCE else 10)
+        quick = isinstance(EXERCISES.get(step.exercise), Exercise)
+        return self.limits.seconds * (1 if quick else TRIAL_FACTOR)
 
     def _kill(self) -> None:
         with _bookkeeping:
             with contextlib.suppress(psutil.NoSuchProcess):
-                for process in self._family() if self.process.is_alive() else ():
+                for process in family(self.process.pid) if self.process.is_alive() else ():
                     with contextlib.suppress(psutil.Error):
                         process.kill()
             self.process.join()
             self.process.close()
-
-
-def _usage(processes: list[psutil.Process]) -> tuple[float, int]:
-    """Their CPU seconds, with those of children that have ended, and their resident bytes."""
-    cpu, memory = 0.0, 0
-    for process in processes:
-        with contextlib.suppress(psutil.Error):
-            cpu += sum(process.cpu_times()[:4])
-            memory += process.memory_info().rss
-    return cpu, memory

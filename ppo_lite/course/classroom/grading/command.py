@@ -1,0 +1,63 @@
+"""`ppo-lite grade`, from its options to what it prints."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from ..catalogue import lesson_exercises
+from . import reports, spreadsheet
+from .batch import Interrupted, grade
+from .finding import find_submissions
+from .limits import Limits
+from .outputs import Outputs
+from .records import Grade
+from .roster import Roster, read_roster
+from .scheme import Scheme, make_scheme
+
+
+def run(options: argparse.Namespace, warning: str) -> None:
+    """Everything that can be refused is, before any student's code runs."""
+    weights = dict(options.weights)
+    scheme = make_scheme(options.lessons, options.exercises, weights, options.challenges)
+    roster = read_roster(options.roster) if options.roster else None
+    outputs = Outputs(options.csv, options.gradebook)
+    if roster and any(path.resolve() == options.roster.resolve() for path in outputs.files):
+        raise ValueError(f"{options.roster} is the roster. The results need another file.")
+    outputs.require_writable()
+    with tempfile.TemporaryDirectory(prefix="ppo-lite-", ignore_cleanup_errors=True) as scratch:
+        teachers = [options.roster] if roster else []
+        submissions = find_submissions(options.paths, Path(scratch), roster, teachers)
+        print(warning, file=sys.stderr)
+        limits = Limits(options.timeout, options.memory)
+        try:
+            grades = grade(submissions, limits, options.jobs, scheme=scheme)
+        except Interrupted as stop:
+            if any(one.results for one in stop.grades):
+                _report(stop.grades, outputs, scheme, roster)
+            raise
+    _report(grades, outputs, scheme, roster)
+
+
+def _report(grades: list[Grade], outputs: Outputs, scheme: Scheme, roster: Roster | None) -> None:
+    try:
+        outputs.write(grades, scheme, roster)
+    except OSError as error:
+        print(spreadsheet.table(grades).lstrip("\ufeff"))
+        raise OSError(f"The results could not be written, so they are above. {error}") from None
+    graded = [one.submission for one in grades if one.results]
+    alone = not roster and len({one.student for one in graded}) == 1
+    alone = alone and not any(one.submission.lesson and not one.results for one in grades)
+    if alone and len({one.lesson for one in graded}) > 1 and scheme == Scheme():
+        print(reports.progress(grades, lesson_exercises()))
+        print("For the diagnoses, grade one notebook, or read the feedback that --csv writes.")
+    else:
+        print(reports.feedback(grades) if alone else reports.summary(grades, roster))
+    if outputs.book:
+        lessons = scheme.chosen() or {one.lesson for one in graded}
+        full = sum(sum(scheme.points(lesson).values()) for lesson in lessons)
+        print(f"The gradebook's scores are out of {full:g} points.")
+    if outputs.files:
+        print(f"Wrote {', '.join(map(str, outputs.files + outputs.folders))}.")
+    elif not alone:
+        print("Add --csv FILE for each student's results and feedback.")

@@ -1,0 +1,57 @@
+"""Tell the lesson's own code from the student's, by comparing it with what was handed out."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from ...challenges import JUDGES
+from ...exercises import BY_LESSON
+from ..catalogue import lesson_sources
+from ..editions import solutions_edition, student_edition, tags
+from .records import Role, Script, Statement, Submission
+from .statements import split
+
+
+@dataclass
+class Handout:
+    """A lesson as the student got it."""
+
+    exercises: list[str] = field(default_factory=list)
+    challenges: list[str] = field(default_factory=list)
+    roles: dict[str, Role] = field(default_factory=dict)
+    """Of each statement, by its code."""
+    spares: list[Statement] = field(default_factory=list)
+
+
+@cache
+def handout(lesson: str) -> Handout:
+    given = Handout()
+    source = lesson_sources()[lesson]
+    claims = [cell for cell in solutions_edition(source).cells if "claim" in tags(cell)]
+    for cell in student_edition(source).cells + claims:
+        for statement in split(0, cell.source) if cell.cell_type == "code" else ():
+            code, role = statement.code, Role.EXPERIMENT
+            if {"exercise", "challenge"} & set(tags(cell)):
+                role = Role.STUB
+                given.exercises += statement.binds & BY_LESSON[lesson[:2]].keys()
+                given.challenges += statement.binds & JUDGES.keys()
+            elif "setup" in tags(cell) or re.match(r"(\w+ = )?(check|challenge)\(", code):
+                role = Role.GIVEN
+            given.roles.setdefault(code, role)
+            defines = role is Role.EXPERIMENT and re.match(r"(def|class|import|from) |@", code)
+            if defines or "setup" in tags(cell):
+                given.spares.append(statement)
+    return given
+
+
+def script(submission: Submission, marked: Sequence[str]) -> Script:
+    given = handout(submission.lesson)
+    statements = tuple(
+        statement._replace(role=given.roles.get(statement.code, statement.role))
+        for cell in submission.cells
+        for statement in split(cell.number, cell.code)
+    )
+    ran = {cell.number: cell.ran for cell in submission.cells}
+    well = frozenset(cell.number for cell in submission.cells if cell.ran_well)
+    return Script(statements, (*given.exercises,), (*marked,), (*given.spares,), ran, well)

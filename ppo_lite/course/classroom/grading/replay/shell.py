@@ -1,0 +1,58 @@
+"""An IPython shell that shows nothing, installs nothing and runs no other program."""
+
+import importlib
+import shlex
+from pathlib import Path
+from typing import Any, NoReturn
+
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+MAGICS = {
+    *("writefile", "file", "run", "cd", "env", "set_env", "reset", "xdel"),
+    *("time", "capture", "prun", "load_ext", "reload_ext", "autoreload", "aimport"),
+}
+"""Those that can change what an answer does. All others are skipped."""
+
+
+class Shell(InteractiveShell):
+    skipped = False
+    """Set whenever a magic or a command is skipped."""
+
+    @classmethod
+    def start(cls) -> "Shell":
+        settings = Config(
+            HistoryManager={"enabled": False}, InteractiveShell={"ast_node_interactivity": "none"}
+        )
+        return cls.instance(config=settings)
+
+    def attempt(self, code: str) -> BaseException | None:
+        """Run `code`, and return what it raised."""
+        result = self.run_cell(code)
+        return result.error_in_exec or result.error_before_exec
+
+    def run_line_magic(self, magic_name: str, line: str, _stack_depth: int = 1) -> Any:
+        if magic_name not in MAGICS:
+            return self._skip()
+        return super().run_line_magic(magic_name, line, _stack_depth + 1)
+
+    def run_cell_magic(self, magic_name: str, line: str, cell: str) -> Any:
+        if magic_name not in MAGICS:
+            return self._skip()
+        if magic_name in ("writefile", "file"):  # a skipped `!mkdir` may have made its folder
+            Path(shlex.split(line)[-1]).parent.mkdir(parents=True, exist_ok=True)
+            importlib.invalidate_caches()
+        return super().run_cell_magic(magic_name, line, cell)
+
+    def ask_exit(self) -> NoReturn:
+        raise SystemExit
+
+    def _skip(self, *_arguments: Any, **_keywords: Any) -> Any:
+        self.skipped = True
+        return []
+
+    def _hush(self, *_arguments: Any, **_keywords: Any) -> None:
+        pass
+
+    system = getoutput = _skip
+    showtraceback = showsyntaxerror = _hush

@@ -1,0 +1,141 @@
+"""Read the list of a class, and find a person in it."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Literal
+
+from bs4 import UnicodeDammit
+
+from .records import Person
+
+# Headings, as Canvas, Moodle, Blackboard and Google Classroom write them, in letters alone. The
+# first of the ids that a roster fills in is the one that the gradebook shows.
+IDS = (
+    *("id", "identifier", "studentid", "studentnumber", "idnumber", "sisuserid", "userid"),
+    *("username", "sisloginid", "emailaddress", "email"),
+)
+NAMES = ("name", "fullname", "student", "studentname")
+FIRST, LAST = ("firstname", "givenname"), ("lastname", "surname", "familyname")
+NOT_PEOPLE = {"pointspossible", "points", "date", "classaverage", "total"}
+
+Form = Literal["NFKC", "NFKD"]
+
+
+class Roster:
+    def __init__(self, people: Iterable[Person], numbered_by_moodle: bool = False) -> None:
+        self.people, self.numbered_by_moodle = list(people), numbered_by_moodle
+        self._exact_id = self._index(lambda p: {each.casefold() for each in _ids(p)})
+        self._loose_id = self._index(lambda p: {_loosely(each) for each in _ids(p)})
+        self._exact_name = self._index(lambda p: _orders(p.name, "NFKC"))
+        self._loose_name = self._index(lambda p: _orders(p.name, "NFKD"))
+
+    def with_id(self, text: str, exactly: bool = False) -> list[Person]:
+        """A spreadsheet may have dropped its leading zeros, and a username may be an address."""
+        loose = [] if exactly else self._loose_id.get(_loosely(text), [])
+        return self._exact_id.get(text.casefold(), loose)
+
+    def with_name(self, text: str) -> list[Person]:
+        """The whole name, with the surname first or last, and with or without its accents."""
+        exact, loose = "".join(words(text, "NFKC")), "".join(words(text, "NFKD"))
+        return self._exact_name.get(exact) or self._loose_name.get(loose, [])
+
+    def _index(self, keys: Callable[[Person], set[str]]) -> dict[str, list[Person]]:
+        index = defaultdict(list)
+        for person in self.people:
+            for key in keys(person) - {""}:
+                index[key].append(person)
+        return dict(index)
+
+
+def read_roster(path: Path) -> Roster:
+    if not path.is_file():
+        raise ValueError(f"There is no roster {path}.")
+    data = path.read_bytes()
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise ValueError(f"{path} is a workbook. Save it as CSV UTF-8, and give that file.")
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    for delimiter in ",;\t|":
+        rows = _rows(text, delimiter, path)
+        for _, cells in rows:
+            headings = ["".join(words(cell, "NFKC")) for cell in cells]
+            found = set(headings)
+            if found & {*IDS} and (found & {*NAMES} or (found & {*FIRST} and found & {*LAST})):
+                return Roster(_people(rows, headings, path), "identifier" in found)
+    raise ValueError(f"{path} needs a row of headings with the columns id and name.")
+
+
+def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            if any(delimiter in cell and "\n" in cell for cell in cells[:2]):
+                raise csv.Error("a quote is not closed")
+            yield reader.line_num, [" ".join(cell.split()) for cell in cells]
+    except csv.Error as error:
+        raise ValueError(f"{path}, line {reader.line_num}, is not CSV: {error}.") from None
+
+
+def _people(rows: Iterator[tuple[int, list[str]]], headings: list[str], path: Path) -> list[Person]:
+    table = []
+    for line, cells in rows:
+        if any(cells[len(headings) :]):
+            raise ValueError(
+                f"{path}, line {line}, has more cells than there are headings. "
+                "A name with a comma in it needs quotes around it."
+            )
+        row = {heading: cell for heading, cell in reversed([*zip(headings, cells)]) if cell}
+        name = _first(row, NAMES)
+        if _first(row, FIRST) or not name:
+            name = f"{_first(row, FIRST)} {_first(row, LAST) or name}".strip()
+        # A spreadsheet keeps leading zeros as '007 or ="007".
+        ids = {key: re.sub(r"""^'|^="(.*)"$""", r"\1", row[key]) for key in IDS if key in row}
+        squashed = ["".join(words(cell, "NFKC")) for cell in cells]
+        filler = (not ids or not name) and NOT_PEOPLE & {*squashed}
+        if (name or ids) and squashed != headings and not filler:
+            table.append((line, name, ids))
+    if not table:
+        raise ValueError(f"{path} lists nobody under its headings.")
+
+    shown = next((key for key in IDS if any(key in ids for _, _, ids in table)), "")
+    people = []
+    lines: dict[str, int] = {}
+    for line, name, ids in table:
+        own = ids.get(shown) or next(iter(ids.values()), "")
+        if re.fullmatch(r"\d[.,]\d+E\+\d+", own):
+            raise ValueError(
+                f"{path}, line {line}: a spreadsheet has rounded the id to {own}. "
+                "Import the ids as text, and save the roster again."
+            )
+        if (earlier := lines.setdefault(own or name, line)) != line:
+            raise ValueError(f"{path} lists {own or name} twice, on lines {earlier} and {line}.")
+        people.append(Person(own, name, tuple(each for each in ids.values() if each != own)))
+    return people
+
+
+def _first(row: dict[str, str], headings: tuple[str, ...]) -> str:
+    return next((row[heading] for heading in headings if heading in row), "")
+
+
+def _ids(person: Person) -> list[str]:
+    """Moodle's worksheet puts a word before its number, as in "Participant 12"."""
+    return [re.sub(r"^[^\W\d]+ (?=\d+$)", "", each) for each in (person.id, *person.other_ids)]
+
+
+def _loosely(text: str) -> str:
+    return re.sub(r"^0+(?=\d+$)|@.*", "", text.casefold())
+
+
+def words(text: str, form: Form) -> list[str]:
+    """NFKD splits the accents off, and they are dropped here. Other marks belong to letters."""
+    letters = re.sub("[\u0300-\u036f'’]", "", unicodedata.normalize(form, text).casefold())
+    return "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split()
+
+
+def _orders(name: str, form: Form) -> set[str]:
+    parts = words(name, form)
+    return {"".join(parts[start:] + parts[:start]) for start in range(len(parts))}

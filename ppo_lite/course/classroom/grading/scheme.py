@@ -1,0 +1,79 @@
+"""Which exercises count, and for how many points."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from ...challenges import JUDGES
+from ...exercises import EXERCISES
+from ..catalogue import lesson_sources
+from .handout import handout
+from .records import Grade
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """With no choice, everything counts. A chosen lesson counts whole, unless some of its
+    exercises are chosen: then only those count.
+    """
+
+    lessons: frozenset[str] = frozenset()
+    exercises: frozenset[str] = frozenset()
+    weights: Mapping[str, float] = field(default_factory=dict)
+    """By lesson or by exercise. Where both have one, they multiply."""
+    challenges: bool = False
+
+    def points(self, lesson: str) -> dict[str, float]:
+        """What each exercise of `lesson` is worth, if it counts."""
+        given = handout(lesson)
+        names = [name for name in given.exercises + given.challenges if name in self.exercises]
+        whole = lesson in self.lessons or not (self.lessons or self.exercises)
+        if whole and not names:
+            names = given.exercises
+        if names and self.challenges:
+            names = names + given.challenges
+        return {name: self.weights.get(lesson, 1) * self.weights.get(name, 1) for name in names}
+
+    def earned(self, grade: Grade) -> float:
+        points = self.points(grade.submission.lesson) if grade.results else {}
+        return sum(points[name] for name, result in grade.results.items() if result.passed)
+
+    def chosen(self) -> list[str]:
+        """The lessons that count even if nobody hands them in."""
+        choice = self.lessons or self.exercises
+        return [lesson for lesson in lesson_sources() if choice and self.points(lesson)]
+
+
+def make_scheme(
+    lessons: Iterable[str], exercises: Iterable[str], weights: Mapping[str, float], challenges: bool
+) -> Scheme:
+    """A lesson may go by its number. Raises if a name is unknown, or a weight would do nothing."""
+    scheme = Scheme(
+        frozenset(map(_lesson, lessons)),
+        frozenset(map(_exercise, exercises)),
+        {(_lesson if k[:1].isdigit() else _exercise)(k): weight for k, weight in weights.items()},
+        challenges,
+    )
+    for name in scheme.weights:
+        counted = (
+            name in scheme.points(lesson) or (name == lesson and scheme.points(lesson))
+            for lesson in lesson_sources()
+        )
+        if not any(counted):
+            raise ValueError(f"{name} has a weight, but is not among what was chosen to count.")
+    return scheme
+
+
+def _lesson(name: str) -> str:
+    for lesson in lesson_sources():
+        if name.removesuffix(".ipynb") == lesson or name.zfill(2) == lesson[:2]:
+            return lesson
+    raise ValueError(f"There is no lesson {name!r}. Give its number, such as 05.")
+
+
+def _exercise(name: str) -> str:
+    if name in EXERCISES or name in JUDGES:
+        return name
+    close = difflib.get_close_matches(name, [*EXERCISES, *JUDGES], n=1)
+    hint = f" Did you mean {close[0]}?" if close else ""
+    raise ValueError(f"There is no exercise or challenge {name!r}.{hint}")
