@@ -889,7 +889,7 @@ Equation (3) is an expectation over episodes *of the policy that we are differen
 
 ## Challenge: `take_step`
 
-*Extra, and not marked. About 20 minutes.*
+*Extra, unless your teacher sets it. About 20 minutes.*
 
 Our rule for a step was `logits + rate * gradient`. Invent a sturdier one. Your function gets one goat's table of logits on the cliff, and the estimate of the gradient from a fresh batch, which points uphill. Both are `[50, 3]`. It returns the new logits.
 

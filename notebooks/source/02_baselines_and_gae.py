@@ -726,7 +726,7 @@ Nothing in `a2c` knows about cliffs. To balance lesson 00's pole with it, run `p
 
 ## Challenge: `weights_in_any_weather`
 
-*Extra, and not marked. About 20 minutes.*
+*Extra, unless your teacher sets it. About 20 minutes.*
 
 On a fine day everything tastes better, and in the rain everything tastes worse. Each walk now has its own weather: a random number, with mean 0 and standard deviation 50, that is added to *every* reward of that walk. The goat is not told the weather, and its state does not show it. So no table of values can remove this noise, which is far larger than the differences in the grass.
 

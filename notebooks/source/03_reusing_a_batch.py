@@ -459,7 +459,7 @@ The true improvement uses the *new* visits. During the climb, each square's gain
 # Draws the new goat's visits, and both returns, under a slider for the step of the climb.
 shown = path[:41]
 returns = {"true": torch.vmap(true_return)(shown)}
-returns["promised by the surrogate"] = torch.vmap(promised_return)(shown)
+returns["unclipped surrogate's promise"] = torch.vmap(promised_return)(shown)
 
 
 def draw_visits(step):
@@ -501,7 +501,7 @@ This is the second reason to stay close: **the surrogate corrects for the new ac
 
 ### Why it took fog
 
-On a clear day, the goat can have separate probabilities for every square. Maximising the surrogate then picks the action with the best old advantage on each square. This goat goes seaward twice, and then keeps straight on, one row from the edge.
+On a clear day, the goat can have separate probabilities for every square. Maximising the surrogate then picks the action with the best old advantage on each square. This goat goes seaward twice, and then keeps straight on, one row from the edge, until its last move takes it to the richest grass.
 """
 
 # %%
@@ -853,7 +853,7 @@ It has the same gradient at the first step. After that, it no longer estimates t
 
 ## Challenge: `best_in_fog`
 
-*Extra, and not marked. About 25 minutes.*
+*Extra, unless your teacher sets it. About 25 minutes.*
 
 The surrogate was fooled by the fog. But the batch knew better: some of its walks did go seaward again and again, and it recorded how they ended. Can you find a nearly best policy from one batch, with no second try?
 

@@ -224,7 +224,7 @@ def draw_step(beta):
         return (mean_advantages @ probs - beta * old @ (old / probs).log()).clamp(min=-0.999)
 
     path = cliff.update_in_fog(Penalty(beta), SEED)
-    paths = {"no penalty": unclipped_path, "fixed KL": path}
+    paths = {"unclipped": unclipped_path, "fixed KL": path}
     title = f"True return: from {true_return(old):.1f} to {true_return(path[-1]):.1f}"
     return (
         maps.fog_landscape(objective, paths, label="objective", title="The penalised objective"),
@@ -313,7 +313,7 @@ config = replace(SHORT_RUN, num_envs=16, horizon=16, minibatch_size=256, total_s
 config = replace(config, epochs=8, learning_rate=0.03)
 seeds = 32
 penalty = Penalty(beta=1)
-arms = {"no penalty": ppo.Unclipped(), f"fixed KL, β = {penalty.beta:g}": penalty}
+arms = {"unclipped": ppo.Unclipped(), f"fixed KL, β = {penalty.beta:g}": penalty}
 
 
 # %% tags=["drawing"]
@@ -345,7 +345,7 @@ assert free_kl[-3:].mean() < held_kl[-3:].mean() / 10
 r"""
 It does. Without the penalty, the first update has a KL more than ten times as large. Soon afterwards the KL collapses, because the policy has become certain, and has stopped learning. Its final return is a lottery. With the penalty, the same epochs make a moderate move each time, and a typical run ends near the best return.
 
-That is about one point below what lesson 03 reached with its best settings. What the penalty buys is that too large a learning rate no longer ruins the run. Here is its median goat.
+That is a point or two below what lesson 03 reached with its best settings. What the penalty buys is that too large a learning rate now seldom ruins a run. Here is its median goat.
 """
 
 # %% tags=["varies"]
@@ -651,7 +651,7 @@ So why not use $\beta = 1$ all along? Move the slider there. The first step now 
 
 The rule has two weaknesses. It reacts only *after* an update, so it makes that first leap too. And it insists on moving, even when there is nothing left to gain. In the widget with the triangles, set the target to 0.03, and follow the adaptive path on the calm coast. With most seeds, it reaches the high ground and is thrown off it again.
 
-Here is the goat that your rule trained on the calm coast. It is still in fog, so single walks vary a lot, and even the best policy falls on some of them. In the package, this lesson's two objectives are `ppo.FixedKL(beta)` and `ppo.AdaptiveKL(target)`.
+Here is the goat that your rule trained on the calm coast. It is still in fog, so single walks vary a lot. Even the best policy falls on some of them, and on others it never leaves the bare inland row, and earns 0. Change the film's `seed` to see other walks. In the package, this lesson's two objectives are `ppo.FixedKL(beta)` and `ppo.AdaptiveKL(target)`.
 """
 
 # %% tags=["varies"]
@@ -813,7 +813,7 @@ All this needs samples from a *fixed* policy. For a KL that averages over the ac
 
 ## Challenge: `find_beta`
 
-*Extra, and not marked. About 20 minutes.*
+*Extra, unless your teacher sets it. About 20 minutes.*
 
 The adaptive rule is always one update late. A more careful learner would rehearse: try an update, measure its KL, undo it, and try again with a better $\beta$. But every rehearsal costs a whole update, so it cannot afford many.
 

@@ -269,7 +269,7 @@ The clip's step raises the return to about 4.6. That is less than the penalty's,
 
 ### Where did the KL term go?
 
-Nothing replaces it. The clip has no spring that pulls back a sample which has gone too far the right way. So you might expect the objective to be level beyond the blue dot. In the left panel it falls there, gently at first and then steeply. Why?
+Nothing replaces it. The clip has no spring that pulls back a sample which has gone too far the right way. So you might expect the objective to be level beyond the blue dot. In the left panel it falls from there towards the lower right, gently at first and then faster. Why?
 
 On the cliff, "seaward" has a positive advantage on the inner rows, and a negative one on the edge. In fog, all of these samples have the same ratio. Once it passes $1 + \epsilon$, the good samples stop paying. But the samples from the edge are moving the wrong way, so they go on costing, and the objective falls. **The gains run out, and the losses do not.**
 
@@ -747,7 +747,7 @@ def contest(rates):
 
 # %% [markdown]
 r"""
-**Predict.** Where will the largest gap be?
+**Predict.** Each objective's final return comes with a 95% interval. Where will the largest gap be between those intervals?
 
 ? Between the clip and all the others :: The clip is the famous one. But on the triangle, the penalty stopped the goat just as well.
 ? Between the policy gradient and the four surrogates :: The ratio makes the surrogate right near the old policy. It does nothing to keep the policy there.
@@ -775,7 +775,7 @@ assert all(
 # %% [markdown]
 r"""
 ::: result
-**Any restraint beats none.** The intervals of the clip and of both penalties lie wholly above those of the other two. Without a restraint, training is a lottery: a few seeds do well, and others are ruined. The three restraints end close together, at about 21.
+**Any restraint beats none.** The intervals of the clip and of both penalties lie wholly above those of the other two. Without a restraint, training is a lottery: a few seeds do well, and others are ruined. The three restraints end close together, at about 21. The dots show that a restraint makes ruin rarer, but does not rule it out.
 :::
 
 ### Round 2: each at its own best rate
@@ -836,12 +836,52 @@ r"""
 ::: result
 **The gap closes.** The two objectives without a restraint have caught up, and all five end within a few points of the best return, 24. The intervals are narrow, so this is a finding, and not a lack of data: on this task, a restraint gains nothing once the rate is tuned.
 
-Now compare the two panels. The bold learning rate cost the two objectives without a restraint roughly half of their return. It cost the penalties a point or two. It cost the clip nothing: the search found it equally good from 0.0025 to 0.02. Its best rate was 0.02, by a hair, so its two rows show the same runs. **What a restraint buys here is tolerance of a badly chosen step size.**
+Now compare the two panels. The bold learning rate cost each of the two objectives without a restraint more than six points. It cost the penalties far less. The clip's best rate was the bold one, so its two rows show the same runs.
 :::
+
+### So what is a restraint for?
+
+Each round showed one learning rate for each objective. To see both rounds in one picture, we take the surrogate with no restraint, with a penalty and with the clip, and train each at four rates.
+"""
+
+# %% tags=["varies"]
+my_clip = use("clipped_surrogate")
+rates = [0.001, 0.003, 0.01, 0.03]
+surrogates = {"unclipped": ppo.Unclipped(), "fixed KL": ppo.FixedKL(beta=1), "clip": clip(0.2)}
+sweep = compare(
+    {
+        f"{name}, {rate:g}": ppo.Arm(objective, replace(config, learning_rate=rate))
+        for name, objective in surrogates.items()
+        for rate in rates
+    }
+)
+scores = torch.stack([torch.tensor(each) for each in sweep.scores.values()], dim=1)
+by_rate = dict(zip(surrogates, scores.split(len(rates), dim=1)))  # each [seeds, rates]
+axis = {"xscale": "log", "xticks": rates, "xticklabels": [f"{rate:g}" for rate in rates]}
+show(
+    plots.lines(rates, by_rate, xlabel="learning rate", ylabel="final return", **axis),
+    description=f"The final return at each learning rate: the IQM of {counted(seeds, 'seed')}, "
+    "with its 95% interval.",
+)
+
+# %% tags=["claim"]
+# Claim: the unclipped surrogate has a peak, and both restraints have a plateau of nearly its height.
+slow, peak, past, far = (ppo.iqm(column) for column in by_rate["unclipped"].T)
+assert all(peak.beats(each) for each in (slow, past, far))
+for name in ("fixed KL", "clip"):
+    too_slow, *plateau = (ppo.iqm(column) for column in by_rate[name].T)
+    assert plateau[0].beats(too_slow) and plateau[-1].beats(far)
+    assert all(peak.iqm - 4 < each.iqm < peak.iqm + 1 for each in plateau)
+
+# %% [markdown]
+r"""
+At the smallest rate, all three learn too slowly for so short a run. After that, the unclipped surrogate has a **peak**: it is excellent at 0.003, and clearly worse at three times that rate. The penalty and the clip have a **plateau**, and do well over a tenfold range. **What a restraint buys here is tolerance of a badly chosen step size.**
 
 That is worth a great deal. We found the best rates by training thousands of goats, which nobody can afford with a robot or a language model. There you guess a rate, and you want an objective that forgives the guess.
 
-Our contest gives no reason to prefer the clip to a penalty. With every rate tuned, the clip even comes last, by one to three points. A run has only nine updates, and the clip stops each one pushing at 20%. (Try `clip(0.8)` with a rate of 0.0025, and it draws level.) The clip's appeal is that it is simple: it needs one stored number for each sample, no KL, and no rule to adapt a price. And the cliff is one small task. In the course's repository, `docs/benchmarks.md` repeats the paper's table on three others, and there too the unclipped surrogate comes last, while most of the other intervals overlap.
+**Now change this and see.** Add 0.1 to `rates`. The clip's plateau ends there, and the penalty's goes on. Remember section 4: the clip stops paying for a long step, but it does not pull the policy back.
+
+So our contest gives no reason to prefer the clip to a penalty. In round 2 the clip even comes last, by one to three points. A run has only nine updates, and the clip stops each one pushing at 20%. (Try `clip(0.8)` with a rate of 0.0025, and it draws level.) The clip's appeal is that it is simple: it needs one stored number for each sample, no KL, and no rule to adapt a price. And the cliff is one small task. In the course's repository, `docs/benchmarks.md` repeats the paper's table on three others, and there too the unclipped surrogate comes last, while most of the other intervals overlap.
 
 Here is the median goat that your clipped surrogate trained in round 2.
 """
@@ -894,7 +934,7 @@ r"""
 
 ## Challenge: `fenced_surrogate`
 
-*Extra, and not marked. About 20 minutes.*
+*Extra, unless your teacher sets it. About 20 minutes.*
 
 The clip is no bound. Can you design an objective that does keep the ratios near 1, and still learns?
 

@@ -979,7 +979,7 @@ No. Dropout draws a new random mask on every call, so the function that trains i
 
 ## Challenge: `what_to_send`
 
-*Extra, and not marked. About 20 minutes.*
+*Extra, unless your teacher sets it. About 20 minutes.*
 
 Suppose that you cannot share. Whatever you send to the collector arrives `lag` updates later, and you may change neither that nor the learner. But nobody said that you must send the learner's current weights. Choose what to send, so that the lagging goat learns faster.
 

@@ -481,7 +481,7 @@ def draw_policies(trained):
 
 # %% [markdown]
 r"""
-**Predict.** Where will one environment earn clearly less than 16? The training takes about 15 seconds.
+**Predict.** Where will one environment earn clearly less than 16 environments do? The training takes about 15 seconds.
 
 ? Nowhere, since the batches are equally large :: That holds for the short episodes only. A batch can be large and still show a single situation.
 ? Only with the long episodes :: Yes. With short episodes, one environment visits many directions within each batch. With long ones it visits only one.
@@ -717,7 +717,7 @@ Only its first 32 steps. It never sees the states that come later, such as the c
 
 ## Challenge: `learn_in_one_environment`
 
-*Extra, and not marked. About 20 minutes.*
+*Extra, unless your teacher sets it. About 20 minutes.*
 
 Sometimes one environment is all that you have, because it is a real robot. You get a single `env` of the wind task, whose episodes last 2,000 steps. You also get a budget of 6,000, and `env.budget` says how much is left. A `step` costs 1. A `reset` costs 50, since somebody has to carry the goat to another field.
 

@@ -647,15 +647,6 @@ Rewards have units too. The actor does not feel them directly, because we normal
 
 `Config(reward_scale=k)` multiplies every reward by $k$ for learning. With the default, `None`, the package finds the factor itself. It keeps the mean and variance of the rewards-to-go with equation (3). Their typical size is then the root mean square, $\sqrt{\text{var} + \text{mean}^2}$, and it divides every reward by that. So the critic's targets are of size about 1, whatever units the rewards came in. It never subtracts a mean, because adding a constant to every reward changes whether the agent wants long episodes.
 
-**Our scaler is not the one in Baselines.** Its [`VecNormalize`](https://github.com/openai/baselines/blob/master/baselines/common/vec_env/vec_normalize.py) has the same aim, but the two give different factors, so settings such as a value clip do not carry over exactly.
-
-| | Ours | Baselines |
-|---|---|---|
-| Keeps statistics of | The discounted sum of the rewards still to come in the rollout | The discounted sum of the episode's rewards so far |
-| Divides rewards by | Its root mean square | Its standard deviation, which ignores a large mean |
-| Changes the factor | Once per rollout | At every step |
-| Clips the scaled reward | No | To $\pm 10$ |
-
 For a test we return to the goat's hill of lesson 00. Grazing pays 1 at the foot and 4 at the top, and the climb between them pays nothing. We built the test to lean on the critic. The run is short, and with $\lambda = 0$ the goat can learn what a climb is worth from nothing else. All arms share these settings. Every final policy is scored by its exact discounted return: about 5.3 for staying at the foot, and 12.7 at best.
 """
 
@@ -759,11 +750,39 @@ Adam moves each weight by up to about the learning rate per step, here 0.01, whe
 
 **Now change this and see.** In a new cell, run `on_the_hill({"mine": {"reward_scale": 100, "gae_lambda": 0.95}})`. The harm mostly vanishes, because these advantages rest on real rewards more than on the critic.
 
-## Separate optimisers
+### Separate optimisers
 
 If the critic's steps are too short for its values, we could also lengthen the steps. But the actor's steps were fine. So our package gives each network an optimiser of its own, and each can have its own learning rate.
 
-**Now change this and see.** Try `{"reward_scale": 1, "critic_learning_rate": 0.1}`, and the goats reach the top. Then try `{"reward_scale": 1, "learning_rate": 0.1}`, which speeds up both networks. Most goats now settle at the foot before their critic has learnt what the top is worth. A shared rate of 0.03 works for most of them, but you would have to search for it. The scaler spares you such tuning on every new task.
+We go back to the hill's own rewards, with no scaler, which left most goats at the foot. Then we make the steps ten times as long: once for the critic alone, and once for both networks.
+"""
+
+# %% tags=["varies"]
+fast = 0.1
+paces = on_the_hill(
+    {
+        "neither is faster": {"reward_scale": 1},
+        "a faster critic": {"reward_scale": 1, "critic_learning_rate": fast},
+        "both are faster": {"reward_scale": 1, "learning_rate": fast},
+    }
+)
+show(
+    plots.scores(paces.scores, baseline="neither is faster", xlabel="exact return"),
+    description=f"The final return with unscaled rewards. The faster learning rate is {fast:g}.",
+    height=2.1,
+)
+
+# %% tags=["claim"]
+# Claim: a faster critic brings the goats to the top, and with both faster most stay at the foot.
+neither, critic_only, both = paces.summary().values()
+assert critic_only.iqm > 12 and critic_only.beats(neither) and critic_only.beats(both)
+assert np.median(paces.scores["both are faster"]) < 6
+
+# %% [markdown]
+r"""
+With a faster critic, the goats reach the top. When the actor is faster too, most of them settle at the foot before their critic has learnt what the top is worth.
+
+**Now change this and see.** Set `fast` to 0.03. One shared rate then works for most goats, but you would have had to search for it. The scaler spares you such tuning on every new task.
 
 ### Clipping the value
 
@@ -778,7 +797,7 @@ $$
 
 *Difficulty ●○○ · about 4 minutes*
 
-Write equation (4), a loss to minimise.
+Write equation (4), a loss to minimise. `values` holds $\hat V$, `old_values` holds $\hat V_{\text{old}}$, and `returns` holds the targets $\hat R$.
 
 <details><summary>Hint</summary>
 
@@ -872,6 +891,15 @@ Small problems show how a detail works, and not how often it matters. For that, 
 | An entropy bonus | It keeps the bell wide for longer. | `entropy_coef`, 0 | No evidence of a gain |
 | Adam's constant | Adam divides by the gradient's recent size plus a constant. Baselines raises it to $10^{-5}$, which damps the steps of a vanishing gradient. | `optimizer_epsilon` | They recommend $10^{-7}$ |
 
+**Section 4's reward scaler is not the one in Baselines.** Its [`VecNormalize`](https://github.com/openai/baselines/blob/master/baselines/common/vec_env/vec_normalize.py) has the same aim, but the two give different factors, so settings such as a value clip do not carry over exactly.
+
+| | Ours | Baselines |
+|---|---|---|
+| Keeps statistics of | The discounted sum of the rewards still to come in the rollout | The discounted sum of the episode's rewards so far |
+| Divides rewards by | Its root mean square | Its standard deviation, which ignores a large mean |
+| Changes the factor | Once per rollout | At every step |
+| Clips the scaled reward | No | To $\pm 10$ |
+
 **Question 2.** With a large entropy bonus, a Gaussian policy can go wrong in a way that a softmax cannot. How?
 
 <details><summary>Answer</summary>
@@ -938,7 +966,7 @@ Its fresh normaliser has mean 0 and deviation 1, so every temperature is clipped
 
 ## Challenge: `make_golfer`
 
-*Extra, and not marked. About 20 minutes.*
+*Extra, unless your teacher sets it. About 20 minutes.*
 
 Write a whole Gaussian policy, for golf. An episode is one shot. The observation is the distance to the hole, from 1 to 200 metres, with as many shots from 1 to 2 metres as from 100 to 200. The action is the strength of the swing. A swing of 30 sends the ball very roughly 30 metres, but each club is off by a secret factor of up to 3, which changes smoothly with the swing. The reward is minus the miss as a share of the distance, and never below $-1$.
 

@@ -195,10 +195,10 @@ Here is how to read the panels. Come back to this table for each patient.
 | Panel | In this healthy run | If not, suspect |
 |---|---|---|
 | return | It rises, unevenly. It lags behind the policy, because an episode counts only when it ends. Where none ended, a dot is missing. | Anything at all. |
-| KL | It is mostly between 0.01 and 0.03. | Far higher: the learning rate is too high, or nothing restrains the update. Exactly 0: the old policy is not old, or the actor is not being trained. |
-| clip fraction | It is mostly well below a half. | Far higher: as for the KL. If it is 0 and the KL is not, the steps are merely small. |
+| KL | It jumps about, mostly between 0.005 and 0.03. | Far higher: the learning rate is too high, or nothing restrains the update. Exactly 0: the old policy is not old, or the actor is not being trained. |
+| clip fraction | It jumps about too. It can reach a half, but is mostly well below that. | Far higher: as for the KL. If it is 0 and the KL is not, the steps are merely small. |
 | first ratio's error | It is below $10^{-5}$. | The function that trains is not the function that acted. |
-| entropy | It falls from $\log 2 = 0.69$, a coin toss, and levels off near 0.55. | A dive towards 0: the steps are too long, or something rewards certainty. No fall: the advantages say nothing, or the bonus is too large. |
+| entropy | It falls from $\log 2 = 0.69$, a coin toss, to roughly 0.5 or 0.6. | A dive towards 0: the steps are too long, or something rewards certainty. No fall: the advantages say nothing, or the bonus is too large. |
 | explained variance | It climbs well above 0. | Near 0: the critic ignores the state. |
 | the two gradients | Their lengths are finite, and not 0. | 0: something is detached. Huge: the rewards or observations need scaling. |
 
@@ -693,7 +693,7 @@ assert all(has_healthy_signs(after[name]) for name in "CDEF")
 
 # %% [markdown]
 r"""
-The two sick critics show their bugs. A's gives every field about the same value, the mean of all its targets. B's is too low everywhere, because it believes that no grass comes after the time limit. That looks much like Patient Zero's picture, and a second probe tells them apart: with `lam` equal to `gamma`, Zero's symptom vanishes and B's stays. Repaired, both find the exact values. And here is your patient E, back on its feet.
+The two sick critics show their bugs. A's gives every field about the same value, the mean of all its targets. B's is too low everywhere, because it believes that no grass comes after the time limit. That looks much like Patient Zero's picture, and a second probe tells them apart: with `lam` equal to `gamma`, Zero's symptom vanishes and B's stays. Repaired, both find the exact values. And here is your patient E, back on its feet. After so short a run even a healthy agent is still learning, so the film may end in a termination.
 """
 
 # %% tags=["varies"]
@@ -822,7 +822,7 @@ Check the observation. Can you write a good policy by hand that uses *only* the 
 
 ## Challenge: `is_sound`
 
-*Extra, and not marked. About 25 minutes.*
+*Extra, unless your teacher sets it. About 25 minutes.*
 
 Playing by hand finds a fault once. A test finds it every time. Write one for `Pasture`, in which a goat walks along a line to a patch of clover. The observation is `[goat, clover]`, their two positions. A sound pasture keeps six promises:
 

@@ -589,7 +589,7 @@ r"""
 TRPO does. Its first update takes the rare action from 2% to about 3.5%, where the other two methods reach about 2.5%. The plain gradient and PPO spend most of their early KL on turning "inland" into "straight", so their paths start downwards. **The clip is not a cheap way to the natural gradient.**
 :::
 
-All three end near the top, because with only two weights a poor direction costs little. There they shuffle to and fro: each takes a full step even when the peak is less than a step away.
+All three end near the peak of the return, because with only two weights a poor direction costs little. There they shuffle to and fro: each takes a full step even when the peak is less than a step away.
 
 ### On a clear day
 
@@ -653,7 +653,7 @@ assert torch.allclose(my_product(kl, [table], advantages.flatten()), g, atol=1e-
 r"""
 Now the direction matters. For the same KL per update, the natural gradient learns about twice as fast as the plain one. Nothing is sampled, so these curves need no intervals.
 
-PPO starts slowly, passes TRPO a little after half way, and ends level with it. It owes that to Adam, which divides each weight's gradient by its recent size, and so also boosts the faint ones. With plain `SGD` in its place, and a rate of 55 to give a similar KL, the clip falls far behind again. Now set `rate` to 0.03 for Adam, and run this section again. PPO overtakes TRPO, but with twice the KL, although $\epsilon$ has not changed.
+PPO starts slowly, passes TRPO a little after half way, and ends level with it. It owes that to Adam, which divides each weight's gradient by its recent size, and so also boosts the faint ones. With plain `SGD` in its place, and a rate of 55 to give a similar KL, the clip falls far behind again. Now set `rate` to 0.03 for Adam, and run this section again. PPO is then well ahead of TRPO by the tenth update, but with about twice the KL, although $\epsilon$ has not changed.
 
 Here is what two of the goats have learnt by the end, and a walk of TRPO's goat. Compare the rows near the sea, which the timid goat seldom visited.
 """
@@ -806,7 +806,7 @@ TRPO's does not change. Both $g$ and $u$ grow tenfold, and equation (6) divides 
 
 ## Challenge: `step_for_every_square`
 
-*Extra, and not marked. About 20 minutes.*
+*Extra, unless your teacher sets it. About 20 minutes.*
 
 A limit on the mean lets single states change a lot. Make a firmer promise: on the clear cliff, keep the KL of *every* square within `delta`, and still gain nearly all that can be gained.
 

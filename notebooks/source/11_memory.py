@@ -229,7 +229,7 @@ r"""
 Only in about 7 episodes of 10. The sign has hardly faded, but it is buried under the scribbles.
 :::
 
-Now shut the input gate, with $i = -4$, and the two bundles stay apart. Then lower $f$ to 0, and they merge again. To see why both gates matter, write $F = \sigma(f)$ and $I = \sigma(i)$, and apply equation (1) again and again, starting from the sign $c_0$. After $t$ steps,
+Now shut the input gate, with $i = -4$, and the two signs' bundles of lines stay apart. Then lower $f$ to 0, and they merge again. To see why both gates matter, write $F = \sigma(f)$ and $I = \sigma(i)$, and apply equation (1) again and again, starting from the sign $c_0$. After $t$ steps,
 
 $$
 c_t = \underbrace{F^t c_0}_{\text{what is left of the sign}} + \underbrace{I \left( \tanh g_t + F \tanh g_{t-1} + \dots + F^{t-1} \tanh g_1 \right)}_{\text{the scribbles}} .
@@ -759,7 +759,7 @@ Here, very nearly. The state says what the sign was, and that is all that a trai
 
 ## Challenge: `wire_a_memory`
 
-*Extra, and not marked. About 20 minutes.*
+*Extra, unless your teacher sets it. About 20 minutes.*
 
 So far the gates were either fixed, or learnt. Now choose an LSTM's weights yourself, for a much harder corridor. It is 200 steps long, and there is an arrow on the wall at every step. Most arrows are fakes. The first is a real sign, and so is about one in 50 of the others, though none of the last five. Each real sign overrules all earlier ones.
 

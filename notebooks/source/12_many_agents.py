@@ -745,7 +745,7 @@ assert recurrent.low > best_rule() and abs(recurrent.iqm - 20) < 2
 # %% [markdown]
 r"""
 ::: result
-Without memory, MAPPO ends near the best rule. (A dot beyond the line just had lucky test episodes.) With memory, the team earns about 20. **A central critic gives the actor a cleaner gradient. Memory gives it a new ability.** They solve different problems, which is why they are often used together.
+Without memory, MAPPO ends near the best rule. (A dot beyond the line just had lucky test episodes.) With memory, the team earns about 19 or 20. **A central critic gives the actor a cleaner gradient. Memory gives it a new ability.** They solve different problems, which is why they are often used together.
 :::
 
 Here is the recurrent team's first seed, taking its likeliest actions. A flame turns grey when the firefighters in its room cannot see it. Look for one who stays all the same.
@@ -793,7 +793,7 @@ The actor is what we keep. It would learn to rely on an input that is missing wh
 
 ## Challenge: `own_rewards`
 
-*Extra, and not marked. About 20 minutes.*
+*Extra, unless your teacher sets it. About 20 minutes.*
 
 Forty firefighters enter a ring of 80 rooms, in four groups of ten. Forty rooms are on fire, the air is clear, and an episode lasts 30 steps. They will train with IPPO for just five episodes. If you pay everybody the team's reward, each one's own contribution is lost among those of 39 others, and there is no central critic to help.
 

@@ -232,7 +232,7 @@ Code for RLHF seems to hold a crowd of models, so let us sort them out before we
 
 1. The **sampler** writes responses, one token at a time. The **trainer** reads them, all tokens at once, to get a gradient. As in lesson 06, these are two uses of one set of weights.
 2. The **old policy** is no network at all. It is the log-probabilities that were stored while sampling.
-3. The **reference** is new. It really is a second set of weights, and it stays frozen for the whole run.
+3. The **reference** has no counterpart in the earlier lessons. It really is a second set of weights, and it stays frozen for the whole run.
 
 A critic and a reward model come on top of these.
 """
@@ -813,11 +813,11 @@ Nothing. All the group's rewards are equal, so all its advantages are 0. The sam
 
 ## Challenge: `safer_reward`
 
-*Extra, and not marked. About 20 minutes.*
+*Extra, unless your teacher sets it. About 20 minutes.*
 
 The penalty did not repair the reward, so repair it yourself. Your function sees one response, as two lists with an entry for each token. `kindness` holds 1 for a kind word, $-1$ for an unkind one and 0 for any other. `chances` holds the probability that the reference gave to that token. Return the response's reward. This lesson's reward was `sum(kindness)`.
 
-The judge has three little languages of its own, whose reviews run like "good and bad and good ." and may hold up to two, three or four adjectives. You are not told which language a response is from. Each has a reference that gives a small probability to words that break its grammar. Call such a word a slip. For each, the judge lists every response of up to eight tokens, and computes equation (3) exactly, with your reward and $\beta = 0.1$.
+The judge has three little languages of its own, whose reviews run like "good and bad and good ." and may hold up to two, three or four adjectives. You are not told which language a response is from. Each has a reference that gives a small probability to words that break its grammar. Call such a word a slip. For each language, the judge lists every response of up to eight tokens, and computes equation (3) exactly, with your reward and $\beta = 0.1$.
 
 **In all three languages, the optimum must be 95% well formed, and reach 90% of the kindness of the best well-formed review.** Nonsense counts as no kindness at all.
 

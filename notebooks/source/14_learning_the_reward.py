@@ -448,7 +448,7 @@ assert ppo.iqm(kl_of(free[:, -1])).iqm > math.log(20_000) - 1
 
 # %% [markdown]
 r"""
-Beirami and others show that the formula is really an upper bound. It is close here, because no single review is very likely. The KL grows only like $\log n$. So to go as far as PPO went without a penalty, best-of-n would need tens of thousands of draws for every answer, or more.
+Beirami and others show that the formula is really an upper bound. It is close here, because the review that wins is usually drawn only once among the $n$. The KL grows only like $\log n$. So to go as far as PPO went without a penalty, best-of-n would need tens of thousands of draws for every answer, or more.
 
 ## 5. DPO: the policy is the reward model
 
@@ -628,7 +628,7 @@ The loss of a correctly ordered pair keeps falling as its gap grows, so the scor
 
 ## Challenge: `sturdy_reward`
 
-*Extra, and not marked. About 25 minutes.*
+*Extra, unless your teacher sets it. About 25 minutes.*
 
 Build a reward model that can stand being optimised hard. You get 5,000 comparisons of the reference's reviews, as counts. Return a function that maps counts `[B, 5]` to rewards `[B]`.
 

@@ -240,7 +240,7 @@ assert abs(alike[0, :, -1].mean() - alike[0, :, updates // 2].mean()) < 0.04
 # %% [markdown]
 r"""
 ::: result
-The curves cross. Training wins if you have one attempt, and the base model wins if you have many. The penalty keeps some of the base model's variety, so it loses less. The right panel shows why learning slows down: by the end, only about one group in six is mixed. And the share that is all wrong soon stops falling. Those are the sums that the model has given up on.
+The curves cross. Training wins if you have one attempt, and the base model wins if you have many. The penalty keeps some of the base model's variety, so it loses less. The right panel shows why learning slows down: by the end, only about one group in six is mixed. And after the first few updates, the share that is all wrong hardly falls. Those are the sums that the model has given up on.
 :::
 
 Yue and others report such a crossing for large models. Ours is a tiny network with a bold learning rate, so it shows how this can happen, and not that it must. The groups that teach nothing also waste work. That has a simple remedy, which the DAPO recipe calls **dynamic sampling**: throw away the groups whose rewards are all equal, and keep drawing until the batch is full of mixed ones. This fills the batch with other problems, so it does not rescue a hopeless one.
@@ -725,7 +725,7 @@ Only if the check is the whole of what you want. A check that reads the final nu
 
 ## Challenge: `advantages_for_breadth`
 
-*Extra, and not marked. About 20 minutes.*
+*Extra, unless your teacher sets it. About 20 minutes.*
 
 GRPO gave up on about a fifth of the sums. Can you choose the advantages so that the model learns about as well, and gives up on far fewer?
 

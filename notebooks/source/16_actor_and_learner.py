@@ -186,7 +186,7 @@ $$
 \frac{\pi_\theta}{\mu} = \underbrace{\frac{\pi_{\text{old}}}{\mu}}_{w} \cdot \underbrace{\frac{\pi_\theta}{\pi_{\text{old}}}}_{\rho} .
 $$
 
-The first factor is section 1's first ratio. We call it the token's **importance weight** $w$, or just its weight. It corrects for the sampler having drawn this token, and it is fixed for the whole update. The ratio $\rho$ measures this update's own movement, so it is the one to clip. That is the **decoupled** objective of Hilton and others.
+The first factor is section 1's first ratio. We call it the token's **importance weight** $w$, or just its weight. (It has nothing to do with a network's weights, which are what we mean by "stale weights".) It corrects for the sampler having drawn this token, and it is fixed for the whole update. The ratio $\rho$ measures this update's own movement, so it is the one to clip. That is the **decoupled** objective of Hilton and others.
 
 One danger remains. If the sampler draws a token that it finds very unlikely, $w$ can be huge, and that one token can outweigh the batch. So it is common to cut $w$ off at a **cap** $C$, such as 2. This is called **truncated importance sampling**:
 
@@ -567,11 +567,21 @@ Next to nothing. Whole-response weights suit a short response, or a tiny differe
 
 ## 5. Which one learns best?
 
-A gradient's bias is not the whole story. Its noise matters too, and so does the leash. So we train, with real batches of 32 plans, and with four optimiser steps on each. The advantages are GRPO's, with the whole batch as one group. Each row of `logits` is an independent goat, so that all seeds and learning rates train at once.
+A gradient's bias is not the whole story. Its noise matters too, and so does the leash. So we train. We will give the sampler three faults in turn: lag, another temperature, and rounding. For each, the question is whether a correction does better than the plain clip, which is the method "trust". Here are the five methods again.
+
+| Method | Its leash is tied to | It multiplies a token's term by |
+|---|---|---|
+| trust | the sampler | nothing |
+| recompute | the trainer | nothing |
+| decoupled | the trainer | the token's own weight $w$ |
+| truncated | the trainer | the same, with a cap |
+| whole plan | the trainer | the whole plan's weight $W$, with a cap |
+
+We use real batches of 32 plans, with four optimiser steps on each. The advantages are GRPO's, with the whole batch as one group. Each row of `logits` is an independent goat, so that all seeds and learning rates train at once.
 """
 
 # %%
-seeds, updates, plans_per_batch = 32, 60, 32
+seeds, updates, plans_per_batch = 96, 60, 32
 rates = torch.tensor([0.1, 0.3, 1, 3])
 
 
@@ -645,7 +655,7 @@ def contest(world, draw=True, **sampler):
 
 # %% [markdown]
 r"""
-Each figure also has a **faithful sampler**, which is plain PPO with shared weights. It shows what there is to lose. The left panel uses a learning rate of 1, which suits that sampler on the cliff. The right panel shows the other rates, so that no method can complain of its tuning.
+Each figure also has a **faithful sampler**, which is plain PPO: the trainer does its own sampling. It shows what there is to lose. The left panel uses a learning rate of 1, which suits that sampler on the cliff. The right panel shows the other rates, so that no method can complain of its tuning.
 
 ### A stale sampler, on a meadow
 
@@ -677,7 +687,7 @@ assert all(at(meadow, name).iqm > 21.5 for name in others) and at(meadow, "trust
 # %% [markdown]
 r"""
 ::: result
-Trust is far behind, for lesson 06's reason. The clip lets it go only a short way from the sampler, and then it must wait eight updates for the sampler to catch up. All the others tie the leash to the trainer, and lose almost nothing to the lag. That includes "recompute", which corrects nothing. **On the meadow, the gain comes from moving the leash, and not from the weights.**
+Trust is far behind, for lesson 06's reason. The clip lets it go only a short way from the sampler, and then it must wait eight updates for the sampler to catch up. All the others tie the leash to the trainer, and lose almost nothing to the lag. That includes "recompute", which corrects nothing. **On the meadow, the gain comes from moving the leash, and not from the importance weights.**
 :::
 
 Trust does a little better at higher rates, because one long step can jump past the corner. The others do best at the highest rate too, because the meadow forgives any step. Few tasks are so kind.
@@ -708,7 +718,7 @@ assert faithful[usual].beats(faithful[1]) and faithful[usual].high > faithful[3]
 # %% [markdown]
 r"""
 ::: result
-**The textbook correction now loses to the plain clip.** The three methods that free the trainer from the sampler, and correct at most one token at a time, overshoot again and again. You can stop that with a small learning rate, and they then come close to the plain clip. But "trust" is safe at every rate, because its leash keeps the trainer where the sampler's advice still holds. Only the whole-plan weights are both quick and safe.
+**The textbook correction now loses to the plain clip.** "Recompute", "decoupled" and "truncated" free the trainer from the sampler, but correct at most one token at a time. All three overshoot again and again. You can stop that with a small learning rate, and they then come close to the plain clip. But "trust" is safe at every rate, because its leash keeps the trainer where the sampler's advice still holds. Only the whole-plan weights are both quick and safe.
 :::
 
 Why do the whole-plan weights win? We would like to say that they correct for the other eight moves. But section 4 showed that the cap also shortens the gradient, so perhaps they are only a brake. To tell the two apart, we give each plan the weight of *another* plan in its batch. That brakes as much, and corrects nothing.
@@ -753,10 +763,13 @@ The brake softens the fall at high rates. But its best result is hardly better t
 def draw_path(method):
     path = stale_paths[method][0, usual]
     return (
-        maps.fog_landscape(exact_return, {method: path}, marker=".", title="The trainer's path"),
+        maps.fog_landscape(
+            exact_return, {method: path}, marker=".", among=stale_paths, title="The trainer's path"
+        ),
         plots.lines(
             range(updates + 1),
             {method: exact_return(path)},
+            among=stale_paths,
             xlabel="update",
             ylabel="exact return",
             ylim=(-4.5, 8.5),
@@ -844,7 +857,9 @@ assert all(
 r"""
 The gain did not last. With "recompute" and with the token weights, the trainer's return peaks and then sinks, while the *sampler's* keeps rising. **These methods tune the policy that wrote the responses.** They find logits that work well at a temperature of 2, and the token weights only get there more slowly. If you will use the model at that same temperature, that is just what you want. "Trust" soon stalls, because its leash holds the trainer near a sampler that is always flatter than it. Only the whole-plan weights tune the trainer's own policy.
 
-Last, a sampler whose only fault is precision. It rounds its logits to one decimal. That is about what `bfloat16` does to a logit of 20.
+### Only rounding
+
+The last sampler's only fault is precision. It rounds its logits to one decimal. That is about what `bfloat16` does to a logit of 20.
 """
 
 # %% tags=["varies"]
@@ -859,6 +874,10 @@ assert max(each.high for each in band) - min(each.low for each in band) < 0.4
 # %% [markdown]
 r"""
 Look at the scale. Every method is level with the faithful sampler, and the intervals are narrow, so here there is nothing to correct. Do not carry that over to a large model without measuring. Its rounding errors pass through many layers, and its responses have thousands of tokens. A report by Horace He and others, listed below, describes a large run that collapsed without a correction, and trained smoothly with one.
+
+### Choosing a method
+
+This table turns the experiments into advice.
 
 | What you find | What to try |
 |---|---|
@@ -903,9 +922,9 @@ The ratios are all 1, and so are the weights, so nothing is corrected. Yet the t
 
 ## Challenge: `unmask_sampler`
 
-*Extra, and not marked. About 20 minutes.*
+*Extra, unless your teacher sets it. About 20 minutes.*
 
-You are handed a sampler that reports no probabilities at all. It has the trainer's weights, but somebody has set its temperature and its top-k, and nobody remembers how. Work the settings out from what it writes, so that the trainer can use the same ones.
+You are handed a sampler that reports no probabilities at all. It has the trainer's network, but somebody has set its temperature and its top-k, and nobody remembers how. Work the settings out from what it writes, so that the trainer can use the same ones.
 
 You get the trainer's `logits` at 5,000 positions, for a vocabulary of 20, and the token that the sampler drew at each. Return `(temperature, top_k)`. The temperature lies between 0.3 and 3, and a `top_k` of 20 means that nothing is cut.
 

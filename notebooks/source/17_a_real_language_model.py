@@ -235,7 +235,7 @@ Only the last. With padding on the right, the model continues the padding, and n
 
 ## 3. The sampler and the trainer
 
-We now have lesson 16's two programs, on a small scale. The sampler is the library's `generate`. It writes one token at a time, works out the positions by itself, and saves time by remembering what it computed for the earlier tokens. We ask it for the `scores` from which it drew each token. They are logits, and they give us the sampler's log-probabilities. We use those as the old policy too, which is lesson 16's "trust".
+We now have lesson 16's two programs, on a small scale. The sampler is `generate`, from the `transformers` library. It writes one token at a time, works out the positions by itself, and saves time by remembering what it computed for the earlier tokens. We ask it for the `scores` from which it drew each token. They are logits, and they give us the sampler's log-probabilities. We use those as the old policy too, which is lesson 16's "trust".
 
 Each prompt gets a group of responses, of at most `T` tokens. As in lesson 13, a response's first `END` is a real token: the model chose it, and it must be able to learn when to stop.
 """
@@ -566,7 +566,7 @@ if models:
 
 # %% [markdown]
 r"""
-By the reward alone, both runs are a success. It is the other two panels that usually tell them apart. The penalty gives up some reward, and the policy stays far closer to the reference, and keeps much more of its variety. Its text is no masterpiece, but neither was the reference's.
+By the reward alone, both runs are a success. It is the other two panels that usually tell them apart. With the penalty, the policy gives up some reward. In return it stays far closer to the reference, and keeps much more of its variety. Its text is no masterpiece, but neither was the reference's.
 
 **This is one seed,** where the other lessons had many. So it shows what can happen, and it cannot tell you which $\beta$ is best. We tried three seeds, and two went as we have just described. In the third, the two runs ended much alike, with little variety and a KL between 11 and 15. Change `SEED` in the first cell and run everything again to see how much is luck.
 
@@ -594,7 +594,7 @@ def draw_responses(update):
         for y, x, text, log in pieces:
             colour = "#0072B2" if log > 0 else "#E66100", min(abs(log) / 6, 1) * 0.6
             axes.barh(y, len(text), 0.85, x, color=colour, edgecolor="white")
-            axes.text(x, y, text, size=840 / widest, **font)
+            axes.text(x, y, text, size=810 / widest, **font)
         axes.set(xlim=(0, widest), ylim=(line + 0.6, 0.8))
         axes.axis("off")
 
@@ -697,7 +697,7 @@ No. The first ratio tests whether the two agree, and here both continue the padd
 
 ## Challenge: `lean_log_probs`
 
-*Extra, and not marked. About 25 minutes.*
+*Extra, unless your teacher sets it. About 25 minutes.*
 
 The model's last layer turns each position's `hidden` vector into logits, as `hidden @ weight.T`. We then keep a single number from each row. For 16 responses of 4,000 tokens, that table of logits would take 13 GB, and training holds several such tables at once.
 

@@ -35,7 +35,7 @@ prepare(SEED)
 r"""
 ## 1. A reward that is never found
 
-The goat stands at the foot of a mountain, with 20 ledges between it and the summit. On each ledge it can **climb** to the next one, **rest** where it is, or **slide** all the way back down. On the summit it eats the clover, whatever its action. That pays 1 and ends the episode. Nothing else pays anything. A reward that comes so rarely is called **sparse**.
+The goat stands at the foot of a mountain, on the lowest of the 20 ledges below the summit. On each ledge it can **climb** to the next one, **rest** where it is, or **slide** all the way back down. On the summit it eats the clover, whatever its action. That pays 1 and ends the episode. Nothing else pays anything. A reward that comes so rarely is called **sparse**.
 
 The best policy is to climb, always. Here is the mountain, and a goat that has not learnt anything yet.
 """
@@ -303,7 +303,7 @@ $$
 \frac{c}{\sqrt{n(s')}} . \tag{2}
 $$
 
-The foot of the mountain is soon worth nearly nothing, and the highest ledge reached so far is worth the most. So the goat learns to go there, and from there a new ledge is only one coin toss away. As the counts grow, the bonus fades, and the true reward takes over. The square root comes from statistics: the error of a mean of $n$ samples shrinks like $1 / \sqrt{n}$.
+The number $c$ sets the size of the bonus. The foot of the mountain is soon worth nearly nothing, and the highest ledge reached so far is worth the most. So the goat learns to go there, and from there a new ledge is only one coin toss away. As the counts grow, the bonus fades, and the true reward takes over. The square root comes from statistics: the error of a mean of $n$ samples shrinks like $1 / \sqrt{n}$.
 
 ### Exercise 2: `novelty_bonus`
 
@@ -388,7 +388,7 @@ In a large world no state ever comes twice, so there is nothing to count. You ca
 
 The novelty bonus knows nothing about the task. But we do: higher is better. Adding such hints to a reward is called **shaping**. The obvious hint is to pay a little, say 0.05, for each climb.
 
-There is a second way. Give each state a number $\Phi(s)$ (phi) that says how promising it is, called its **potential**. Ours is 0.05 times the ledge. Then pay for the *change* in potential:
+There is a second way. Give each state a number $\Phi(s)$ (phi) that says how promising it is, called its **potential**. Ours is 0.05 times the number of the ledge, counting from 0 at the foot. Then pay for the *change* in potential:
 
 $$
 r'_t = r_t + \gamma\, \Phi(s_{t+1}) - \Phi(s_t) , \tag{3}
@@ -533,9 +533,15 @@ assert torch.allclose(*(torch.tensor(both_goats(by_potential, h)) for h in (0, 0
 
 # %% [markdown]
 r"""
-From 0.03 on the slider, circling really is the better policy, so a better learner would only hack more thoroughly. The potential leaves both returns as they were, because the foot's potential is 0.
+With a hint of 0.03 or more, circling really is the better policy, so a better learner would only hack more thoroughly. The potential leaves both returns as they were, because the foot's potential is 0.
 
-If it changes no return, how can it help? Put equation (3) into a TD error, and you get the TD error of the true reward, for a critic whose values are $\hat V + \Phi$. So **a potential is a head start for the critic.** From the very first batch, a climb looks better than a slide. The head start wears off as the critic learns, so a seed that has not found the summit by then can still get stuck. A poor potential is a poor head start: it can slow learning down, but it cannot change which policy is best.
+If it changes no return, how can it help? Put equation (3) into a TD error, and gather the terms of each state:
+
+$$
+r'_t + \gamma \hat V_{t+1} - \hat V_t = r_t + \gamma\, (\hat V_{t+1} + \Phi_{t+1}) - (\hat V_t + \Phi_t) .
+$$
+
+That is the TD error of the true reward, for a critic whose values are $\hat V + \Phi$. So **a potential is a head start for the critic.** From the very first batch, a climb looks better than a slide. The head start wears off as the critic learns, so a seed that has not found the summit by then can still get stuck. A poor potential is a poor head start: it can slow learning down, but it cannot change which policy is best.
 
 ## 5. Action masks
 
@@ -589,7 +595,7 @@ def masked(logits):
 
 # %% [markdown]
 r"""
-All three goats get the potential's hints, since they would be lost without them.
+We train three goats. One has to find the rules out, one is fined for each wasted step, and one has your mask. All three get the potential's hints, since they would be lost without them.
 """
 
 # %% tags=["varies"]
@@ -659,7 +665,7 @@ The first ratio. The unmasked policy spreads some probability over the forbidden
 
 ## Challenge: `perfect_potential`
 
-*Extra, and not marked. About 20 minutes.*
+*Extra, unless your teacher sets it. About 20 minutes.*
 
 How good can a hint be? The judge has a goat that cannot look ahead at all. In every state, it takes the action whose shaped reward, by equation (3), is the largest. Give it a potential with which it behaves perfectly.
 

@@ -475,7 +475,9 @@ check("as_images")
 
 # %% [markdown]
 r"""
-The actor and the critic each get one of the networks below. Its first layer takes 3 colours in, and has 8 detectors that each look at 3 × 3 pixels. `ReLU` sets negative numbers to 0, and takes the place of our usual tanh. The network scales the pixels itself, so we switch the package's normaliser off. The goat now has to learn to see as well, so we give it ten times the steps, a lower rate that anneals, and an entropy bonus. Its score therefore cannot be compared with section 4's. Four runs take about 20 seconds. Learning to see is less reliable, and with some seeds a run gets nowhere within this budget. We print all four scores, and watch the best run.
+The actor and the critic each get one of the networks below. Its first layer takes 3 colours in, and has 8 detectors that each look at 3 × 3 pixels. `ReLU` sets negative numbers to 0, and takes the place of our usual tanh. The network scales the pixels itself, so we switch the package's normaliser off.
+
+The goat now has to learn to see as well, so we give it ten times the steps, a lower rate that anneals, and an entropy bonus. Its score therefore cannot be compared with section 4's. Four runs take about 20 seconds. Learning to see is less reliable, and with some seeds a run gets nowhere within this budget. We print all four scores, and watch the best run.
 """
 
 
@@ -530,10 +532,22 @@ def leaning(place):
     return (probs[:, 2] - probs[:, 0]).view(SIZE - 1, SIZE)
 
 
+def met_in_play(place, episodes=300):
+    """The apple's column and height whenever the goat's own play brings it to `place`."""
+    env, met = orchard_in_pixels(), set()
+    for episode in range(episodes):
+        obs, world, over = env.reset(seed=SEED + episode)[0], env.unwrapped, False
+        while not over:
+            met |= {(world.apple, world.height)} if world.goat == place else set()
+            obs, _, over, _, _ = env.step(goat.act(obs))
+    return np.array(sorted(met)).T
+
+
 def draw_leaning(axes, place=SIZE // 2):
     extent = (-0.5, SIZE - 0.5, 0.5, SIZE - 0.5)
     image = axes.imshow(leaning(place), "PuOr_r", vmin=-1, vmax=1, origin="lower", extent=extent)
     axes.figure.colorbar(image).set_ticks([-1, 0, 1], labels=["left", "neither", "right"])
+    axes.plot(*met_in_play(place), "o", color="white", markeredgecolor="black", markersize=4)
     axes.plot(place, 0, "s", color="white", markeredgecolor="black", markersize=13)
     axes.text(place + 0.6, 0, "the goat", va="center")
     axes.set(xlabel="the apple's column", ylabel="the apple's height", ylim=(-0.6, SIZE - 0.5))
@@ -543,7 +557,7 @@ show(
     plots.curves(seeing, hlines=baselines),
     draw_leaning,
     description="Left: the IQM of four runs on pixels. Right: where one of them steps, for each "
-    "position of the apple.",
+    "position of the apple. Dots mark the positions that it met in 300 episodes.",
     height=3.6,
 )
 
@@ -554,7 +568,9 @@ assert (leaning(SIZE // 2) * (torch.arange(SIZE) - SIZE // 2).sign()).mean() > 0
 
 # %% [markdown]
 r"""
-This is probably not our rule, which would be "left" on one side of the goat and "right" on the other. While the apple is high, the goat may even walk *away* from it. The reward does not mind that, as long as there is time to come back. Nor does it care about a low, distant apple, which is lost anyway. Other odd squares are situations that the goat's own play hardly ever leads to, or plain mistakes. Check the bottom row: there, a wrong step under or beside the apple loses it. **A good score does not mean a good action in every state.**
+This is probably not our rule, which would be "left" on one side of the goat and "right" on the other. While the apple is high, the goat may even walk *away* from it. The reward does not mind that, as long as there is time to come back.
+
+Now compare the squares that have a dot with those that have none. The dots are the situations that the goat's own play leads to, and only those count towards its score. Elsewhere it gets hardly any practice, and its mistakes cost nothing. Check the bottom row, where the apple is about to land. If it is one column away, only one action catches it, but without a dot the goat may well not know that. **A good score does not mean a good action in every state.**
 
 One picture was enough here, because the apple always falls straight down. A picture does not show speed, so for a ball that flies you would stack the last few, with `gym.wrappers.FrameStackObservation`.
 
@@ -584,14 +600,14 @@ Yes, since our rule never looks at the height. But the critic can no longer tell
 
 ## What to remember
 
-- A right PPO carries over to a new task. Derive the discount and the scales from the task, and search for the learning rate.
+- A correct PPO carries over to a new task. Derive the discount and the scales from the task, and search for the learning rate.
 - Before you train, check the environment, and play a random policy and a simple rule.
 - The winner of a search is partly lucky. Choose with some seeds, and report on others.
 - Report the budget, the baselines, the seeds, the interval and the tuning. Look at what the agent does.
 
 ## Challenge: `find_best`
 
-*Extra, and not marked. About 20 minutes.*
+*Extra, unless your teacher sets it. About 20 minutes.*
 
 You have 16 settings, and time for only 96 runs. `run(i)` trains with setting `i`, from 0 to 15, and returns its score. That is the setting's true worth plus a good deal of luck. Return the number of the setting that you would choose.
 

@@ -3,7 +3,7 @@
 Like those of `plots`, they go to `show` and `explore`, and extra keywords go to `Axes.set`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -95,21 +95,26 @@ def landscape(
     label: str = "exact return J",
     levels: Any = 12,
     marker: str = "",
+    among: Iterable[str] = (),
     **settings: Any,
 ) -> Panel:
     """Contours of `heights` `[len(y), len(x)]`, lighter where higher, and `paths` `[steps, 2]`.
 
     A path starts at a white dot, ends at one in its own colour, and has a `marker` at every step.
+    `among` lists the labels of another panel, so that a path keeps the colour that it has there.
     """
+    style_of = styles([*among, *(paths or {})])
 
     def draw(axes: Axes) -> None:
         grid = _array(x), _array(y), np.ma.masked_invalid(_array(heights))
         filled = axes.contourf(*grid, levels=levels, cmap=HEIGHTS)
         axes.contour(filled, colors="#666666", linewidths=0.4, linestyles="-")
         axes.figure.colorbar(filled, cax=axes.inset_axes((1.03, 0, 0.04, 1)), label=label)
-        for name, style in styles(paths or {}).items():
-            path = _array((paths or {})[name])
-            axes.plot(*path.T, label=name, marker=marker, path_effects=HALO, **style)
+        for name, points in (paths or {}).items():
+            path, style = _array(points), style_of[name]
+            axes.plot(*path.T, label=name, path_effects=HALO, **style)
+            # Without the halo, which would wipe out the markers close by.
+            axes.plot(*path.T, marker=marker, linestyle="", color=style["color"])
             dot: dict[str, Any] = {"markersize": 7, "clip_on": False, "markeredgecolor": INK}
             axes.plot(*path[0], "o", color="white", zorder=4, **dot)
             axes.plot(*path[-1], "o", color=style["color"], zorder=5, **dot)

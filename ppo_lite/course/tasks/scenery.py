@@ -38,7 +38,8 @@ def _stairs(pen: ImageDraw.ImageDraw, mdp: TabularMDP, here: int) -> None:
         left, top = state * width, 330 - 180 * state / len(mdp.states)
         pen.rectangle((left, top, left + width, HEIGHT), ground(mdp, state))
         pen.text((left + width / 2, 370), name, INK, anchor="mm", font_size=32)
-    _goat(pen, (here + 0.5) * width, 330 - 180 * here / len(mdp.states) - 6 * unit, unit)
+    x = min(max((here + 0.5) * width, 9 * unit), WIDTH - 9 * unit)  # whole, at either end too
+    _goat(pen, x, 330 - 180 * here / len(mdp.states) - 6 * unit, unit)
 
 
 def _coast(pen: ImageDraw.ImageDraw, cliff: Cliff, visited: list[int]) -> None:

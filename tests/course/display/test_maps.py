@@ -41,3 +41,16 @@ def test_the_triangle_has_seaward_across_and_inland_upwards():
     contours = axes.collections[1]
     level, line = contours.levels[3], contours.get_paths()[3].vertices
     assert np.allclose(line[:, 0], level, atol=1e-5) and line.sum(1).max() < 1.001
+
+
+def test_a_path_keeps_the_colour_that_it_has_among_others():
+    path = torch.tensor([[0.5, 0.3, 0.2], [0.1, 0.2, 0.7]])
+    paths = {"trust": path, "decoupled": path}
+
+    def colours(shown, **more):
+        axes = drawn(maps.fog_landscape(lambda probs: probs[2], shown, **more))
+        return {line.get_label(): line.get_color() for line in axes.lines}
+
+    alone = {"decoupled": path}
+    assert colours(alone, among=paths)["decoupled"] == colours(paths)["decoupled"]
+    assert colours(alone)["decoupled"] != colours(paths)["decoupled"]
