@@ -9,7 +9,6 @@ import sys
 import time
 from contextlib import contextmanager
 
-from jupyter_server.serverapp import list_running_servers
 from playwright.sync_api import sync_playwright
 
 BROWSERS = ("chromium", "google-chrome", "chromium-browser")
@@ -18,6 +17,7 @@ BROWSER = os.environ.get("PPO_LITE_BROWSER") or next(
 )
 OFFLINE = "--disable-gpu --disable-quic --no-first-run --disable-background-networking"
 PATIENCE = 180  # seconds
+AS_ROOT = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
 
 OPEN = """async ([path, canStart]) => {
     await jupyterapp.restored;
@@ -65,6 +65,21 @@ def serving(home):
     quiet = home / "settings" / "@jupyterlab" / "apputils-extension"
     quiet.mkdir()
     (quiet / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}', "utf-8")
+    command = [
+        *(sys.executable, "-m", "ppo_lite.course", "start", home / "course", "--solutions"),
+        *AS_ROOT,
+        "--",
+        "--expose-app-in-browser",
+        "--LabApp.extension_manager=readonly",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    with running(command, home) as info:
+        yield home / "course", f"{info['url']}lab?token={info['token']}"
+
+
+@contextmanager
+def running(command, home):
+    """What a Jupyter server says about itself. It keeps its files in `home`."""
     folders = {
         "JUPYTERLAB_SETTINGS_DIR": "settings",
         "JUPYTERLAB_WORKSPACES_DIR": "workspaces",
@@ -75,14 +90,7 @@ def serving(home):
     }
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [
-        *(sys.executable, "-m", "ppo_lite.course", "start", home / "course", "--solutions"),
-        *(["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-        "--",
-        *("--no-browser", "--ip=127.0.0.1", f"--port={port}", "--expose-app-in-browser"),
-        "--LabApp.extension_manager=readonly",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    ]
+    command = [*command, "--no-browser", "--ip=127.0.0.1", f"--port={port}"]
     environment = os.environ | {name: str(home / folder) for name, folder in folders.items()}
     log = home / "log"
     with (
@@ -94,23 +102,29 @@ def serving(home):
             while b"is running at" not in log.read_bytes():
                 assert server.poll() is None and time.monotonic() < deadline, log.read_bytes()
                 time.sleep(0.2)
-            [info] = list_running_servers(str(home / "runtime"))
-            yield home / "course", f"{info['url']}lab?token={info['token']}"
+            [info] = (home / "runtime").glob("*server-*.json")
+            yield json.loads(info.read_bytes())
         finally:
             server.terminate()
 
 
 @contextmanager
-def browsing(address):
+def chromium():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=BROWSER, args=OFFLINE.split())
         page = browser.new_page(viewport={"width": 1366, "height": 768})
         page.set_default_timeout(PATIENCE * 1000)
+        yield page
+        browser.close()
+
+
+@contextmanager
+def browsing(address):
+    with chromium() as page:
         page.goto(address)
         page.wait_for_selector("#jp-main-dock-panel")
         page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
         yield page
-        browser.close()
 
 
 def open_to_read(page, name):

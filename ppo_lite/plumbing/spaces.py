@@ -1,5 +1,6 @@
 """Observations as float vectors, and Gymnasium's spaces as plain data for a saved agent."""
 
+import inspect
 from typing import Any
 
 import gymnasium as gym
@@ -7,6 +8,8 @@ import numpy as np
 from gymnasium import spaces
 
 from .layout import long_axes, parts_of
+
+DISCRETE_HAS_DTYPE = "dtype" in inspect.signature(spaces.Discrete).parameters  # Gymnasium 1.2.2
 
 
 def flat_size(space: gym.Space) -> int:
@@ -89,6 +92,8 @@ def from_data(data: list) -> gym.Space:
     match data:
         case ["Box", {"low": low, "high": high, "dtype": dtype}]:
             return spaces.Box(np.array(low, dtype), np.array(high, dtype), dtype=dtype)
+        case ["Discrete", {"n": n, "start": start}] if not DISCRETE_HAS_DTYPE:
+            return spaces.Discrete(n, start=start)
         case ["Discrete" | "MultiDiscrete" | "MultiBinary" | "Text" as kind, arguments]:
             return getattr(spaces, kind)(**arguments)
         case ["Dict", parts]:  # a list of pairs keeps its order; a tuple key came back as a list

@@ -3,6 +3,7 @@
 import re
 import time
 
+import ipywidgets
 import nbformat
 import pytest
 from in_a_browser import BROWSER, BROWSERS, OPEN, PATIENCE, SPANS, browsing, open_to_read, serving
@@ -11,6 +12,10 @@ from toys import SOURCES
 
 NO_BROWSER = f"No browser: put one of {', '.join(BROWSERS)} on the PATH, or set PPO_LITE_BROWSER."
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not BROWSER, reason=NO_BROWSER)]
+with_widgets = pytest.mark.skipif(
+    ipywidgets.__version__.startswith("7."),
+    reason="ipywidgets 7.7 installs the JupyterLab extension of version 8, which cannot show it.",
+)
 
 MATHS = """() => {
     const all = selector => [...jupyterapp.shell.currentWidget.node.querySelectorAll(selector)];
@@ -79,10 +84,11 @@ def test_maths_that_does_not_typeset_is_noticed(lab, page):
     assert maths_of(page, "broken.ipynb", faults)["faults"] == faults
 
 
+@with_widgets
 def test_a_student_runs_a_lesson_answers_twice_and_moves_a_slider(page):
     page.evaluate(OPEN, ["00_getting_started.ipynb", True])
     page.get_by_role("menuitem", name="Run", exact=True).click()
-    page.get_by_text("Run All Cells", exact=True).click()
+    page.locator("#jp-mainmenu-run").get_by_text("Run All Cells", exact=True).click()
     outputs = page.locator(".jp-OutputArea")
     outputs.get_by_text("Lesson 00: 0 of 1 passed").wait_for()  # the last cell
     assert outputs.get_by_text("discounted_return is not written yet.").count() == 1
@@ -135,6 +141,7 @@ print("All done")
 """
 
 
+@with_widgets
 def test_a_notebook_that_is_saved_restarted_and_reloaded_looks_whole(lab, page):
     outputs = start_notebook(lab, page, "reopened.ipynb", SLIDER, TRAINING)
     outputs.get_by_text("All done").wait_for()
@@ -173,6 +180,7 @@ def test_a_notebook_that_is_saved_restarted_and_reloaded_looks_whole(lab, page):
     expect(pictures).to_have_count(2)
 
 
+@with_widgets
 def test_the_playground_trains_keeps_its_tries_and_plays(lab, page):
     code = "from ppo_lite.course import playground\nplayground()"
     outputs = start_notebook(lab, page, "playground.ipynb", code)

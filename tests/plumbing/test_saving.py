@@ -9,11 +9,13 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from packaging.version import Version
 from torch import nn
 from toys import OBSERVATION_SPACES, TINY, Sampler
 
 import ppo_lite as ppo
 from ppo_lite.plumbing import saving
+from ppo_lite.plumbing.spaces import from_data
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 ACTION_SPACES = [
@@ -39,6 +41,13 @@ def test_round_trip(tmp_path, space, actions):
     for obs in (space.sample() for _ in range(5)):
         assert np.array_equal(loaded.act(obs), agent.act(obs))
         assert loaded.value(obs) == agent.value(obs)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "int8"])
+def test_a_discrete_space_loads_in_a_gymnasium_that_gives_it_no_dtype(dtype):
+    space = from_data(["Discrete", {"n": 3, "start": 4, "dtype": dtype}])
+    assert (space.n, space.start) == (3, 4)
+    assert space.dtype == (dtype if Version(gym.__version__) >= Version("1.2.2") else "int64")
 
 
 def test_a_fresh_process_needs_only_the_file(tmp_path, run):

@@ -35,7 +35,8 @@ class WithStill:
 
     def __init__(self, widget: ipywidgets.DOMWidget, description: str) -> None:
         widget.add_class("ppo-lite-live")
-        self.view = {WIDGET_MIME: widget._repr_mimebundle_()[WIDGET_MIME]}
+        model = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+        self.view = {WIDGET_MIME: model}
         self.description, self.outputs = description, (Provisional(), Provisional())
 
     def show(self, png: bytes, width: int, settings: str = "") -> None:
@@ -56,7 +57,8 @@ class WithStill:
 
 def without_widget(data: dict) -> None:
     """Reduce one of these outputs to what a notebook needs that is stored for reading."""
-    data.pop(WIDGET_MIME, None)
+    if data.pop(WIDGET_MIME, None) and data.keys() == {"text/plain"}:
+        data["text/plain"] = ""  # a library's widget, such as a download's bar, stuck at 0%
     if data.get("text/html", "").startswith(_STYLE):
         note = data["text/html"].partition("<p><b>")[2].partition("</b>")[0]
         text = data["text/html"].partition("</div>\n")[2]

@@ -67,12 +67,13 @@ class Explorer:
         self._one_at_a_time = threading.Lock()
         # The kernel may never hear that a control has moved, so the browser must notice by itself.
         # Each control turns the pages of a stack, and only the page that was drawn is blank.
+        # ipywidgets 7, which Colab has, knows no stacks, and goes without this notice.
         self._blank, self._behind = ipywidgets.HTML(), ipywidgets.HTML(notice(BEHIND))
         self._blank.layout.display = self.status.layout.display = "none"
         self.pages = {
             control: ipywidgets.Stack([self._blank] * len(control.options))
             for control in controls.values()
-            if hasattr(control, "index")
+            if hasattr(control, "index") and hasattr(ipywidgets, "Stack")
         }
         for control, pages in self.pages.items():
             pages.selected_index = control.index

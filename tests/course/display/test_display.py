@@ -6,6 +6,7 @@ import os
 from colorsys import rgb_to_hls
 
 import gymnasium as gym
+import ipywidgets
 import numpy as np
 import pytest
 import torch
@@ -69,6 +70,14 @@ def test_a_widget_states_its_settings_and_says_when_it_is_drawing_or_was_interru
         stills.without_widget(bundle)
     assert stills.WIDGET_MIME not in shown[0] and "<img" not in shown[1]["text/html"]
     assert "still picture, with x &lt;b&gt; = 1. Run the cell" in shown[1]["text/html"]
+
+
+def test_a_widget_needs_nothing_that_ipywidgets_7_lacks(shown, monkeypatch):
+    monkeypatch.delattr(ipywidgets, "Stack", raising=False)
+    monkeypatch.delattr(ipywidgets.Widget, "_repr_mimebundle_", raising=False)
+    explore(lambda x: plots.lines([0, 1], {"y": [0, x]}), "line", x=slider("x", [1, 2], start=1))
+    assert shown[0][stills.WIDGET_MIME]["model_id"] == widgets._explorers["line"].box.model_id
+    assert drive_widgets() == 1
 
 
 def test_a_widget_that_breaks_says_so_and_fails_its_drive(shown):
@@ -138,6 +147,7 @@ def test_a_table_or_a_function_can_be_watched(shown):
 def test_watching_needs_no_display_and_keeps_long_episodes_small(shown):
     environment = dict(os.environ)
     watch("Pendulum-v1", max_steps=120)
+    environment["PATH"] = os.environ["PATH"]  # on Windows, importing pygame adds its folder
     assert 30 < picture(shown[0]).n_frames <= 101 and environment == dict(os.environ)
     assert "still going after 120 steps" in shown[1]["text/html"]
     with pytest.raises(ValueError, match="rgb_array"):
@@ -151,3 +161,9 @@ def test_the_dashboard_takes_any_run(shown, rows):
     plots.dashboard(ppo.Run.from_rows(None, rows))
     plots.dashboard(ppo.Run.from_rows(None, rows), reference=run)
     assert picture(shown[0]).tobytes() != picture(shown[2]).tobytes()
+
+
+def test_a_stored_notebook_keeps_no_text_of_a_downloads_bar():
+    bar = {stills.WIDGET_MIME: {"model_id": "a"}, "text/plain": "config.json:   0%|"}
+    stills.without_widget(bar)
+    assert bar == {"text/plain": ""}
