@@ -6,7 +6,12 @@ QUICK_LESSONS = ("04", "05")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--whole", action="store_true", help="run the released lessons uncut")
+    parser.addoption("--whole", action="store_true", help="run the longest tests uncut")
+
+
+@pytest.fixture
+def whole(request):
+    return request.config.getoption("whole")
 
 
 @pytest.hookimpl(tryfirst=True)

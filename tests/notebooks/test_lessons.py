@@ -140,16 +140,22 @@ def test_a_lesson_ends_with_a_challenge_that_its_solution_meets_and_its_stub_doe
 
 
 @pytest.mark.slow
-def test_a_pasted_my_ppo_lands_the_spacecraft(tmp_path):
-    """Lesson 19's own solutions leave that cell empty, and so run the package's PPO."""
+def test_a_pasted_my_ppo_flies_the_spacecraft(tmp_path, whole):
+    """Lesson 19's own solutions leave that cell empty, and so run the package's PPO.
+
+    With `--whole` it trains in full, and must land.
+    """
     seven, project = (
         editions.solutions_edition(s) for s in SOURCES if s.name.startswith(("07", "19"))
     )
     pasted = [c.source for c in seven.cells if re.match(r"def (valid_steps|my_ppo)\(", c.source)]
     sources = [cell.source for cell in project.cells]
     project.cells[sources.index("# Paste your my_ppo here.")].source = "\n".join(pasted)
-    del project.cells[
-        1 + next(i for i, text in enumerate(sources) if "better pilot solves" in text) :
-    ]
+    claim = next(i for i, text in enumerate(sources) if "better pilot solves" in text)
+    del project.cells[claim + 1 if whole else claim :]
+    if not whole:
+        [settings] = [cell for cell in project.cells if "total_steps=400_000" in cell.source]
+        settings.source = settings.source.replace("400_000", "10_000")
     outputs = [o for cell in execute(project, tmp_path).cells for o in cell.get("outputs", [])]
-    assert "Using your my_ppo." in "".join(output.get("text", "") for output in outputs)
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert "Using your my_ppo." in printed and re.search(r"flights: -?\d+ and -?\d+", printed)

@@ -1,7 +1,10 @@
 """The code of the first edition's notebooks still runs, since students keep their copies.
 
-Comparisons are cut to two seeds, so the claims are left out. `--whole` runs everything.
+Comparisons are cut to two seeds and runs are shortened, so the claims are left out. `--whole` runs
+everything.
 """
+
+import re
 
 import nbformat
 import pytest
@@ -23,6 +26,13 @@ def with_two_seeds(function):
 ppo_lite.compare = with_two_seeds(ppo_lite.compare)
 ppo_lite.compare_trainers = with_two_seeds(ppo_lite.compare_trainers)
 """
+SHORTER = {
+    r"total_steps=[\d_]+": r"\g<0> // 4",
+    r"derive_seeds\(SEED, 6\)": "derive_seeds(SEED, 2)",
+    r"SHORT_RUN,  # lesson 03": r"replace(SHORT_RUN, total_steps=5000),  #",
+    r'ppo.PRESETS\["Pendulum-v1"\]': r"replace(\g<0>, total_steps=5000)",
+}
+FULL_LENGTH = ("04", "06")  # their figures show a fixed number of updates
 
 
 def test_all_fourteen_are_kept():
@@ -31,9 +41,12 @@ def test_all_fourteen_are_kept():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
-def test_a_released_lesson_runs(path, tmp_path, request):
+def test_a_released_lesson_runs(path, tmp_path, whole):
     cells = path.read_text(encoding="utf-8").split("# %%")[1:]
-    if not request.config.getoption("whole"):
+    if not whole and not path.name.startswith(FULL_LENGTH):
+        for pattern, shorter in SHORTER.items():
+            cells = [re.sub(pattern, shorter, cell) for cell in cells]
+    if not whole:
         cells = [TWO_SEEDS, *(cell for cell in cells if not cell.startswith(" claim"))]
     code = [nbformat.v4.new_code_cell(cell.partition("\n")[2]) for cell in cells]
     executed = execute(nbformat.v4.new_notebook(cells=code), tmp_path)

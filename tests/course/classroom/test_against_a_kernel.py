@@ -74,10 +74,9 @@ def generated(seed):
     ]
 
 
-@pytest.mark.parametrize(
-    "seeds", [range(20), pytest.param(range(20, 300), marks=pytest.mark.slow)], ids=str
-)
-def test_an_answer_passes_if_one_of_its_checks_does(tmp_path, seeds):
+@pytest.mark.parametrize("size", ["few", pytest.param("many", marks=pytest.mark.slow)])
+def test_an_answer_passes_if_one_of_its_checks_does(tmp_path, size, whole):
+    seeds = range(20) if size == "few" else range(20, 300 if whole else 60)
     (tmp_path / "kernel").mkdir()
     manager, kernel = start_new_kernel(startup_timeout=300, cwd=tmp_path / "kernel")
     seen = {}
