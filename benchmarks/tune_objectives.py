@@ -7,6 +7,9 @@ One that has a setting of its own tries five values at the lesson's learning rat
 other rates with the best value. The others try ten learning rates. The seeds here are not those
 that the lesson then measures the winners on. It fails if a winner lies on an edge of its grid,
 where a wider search might have found a better one.
+
+Values whose IQM lies within the leader's interval are tied. Of those, the one whose worst seed does
+best wins.
 """
 
 import argparse
@@ -34,7 +37,10 @@ def best_of(title: str, arms: dict[float, ppo.Arm]) -> tuple[float, bool]:
     """Print the final return at each value. Returns the best, and whether it is inside the grid."""
     named = {f"{value:g}": arm for value, arm in arms.items()}
     result = ppo.compare(cliff_env, named, CONFIG, SEEDS, TUNING_SEED, stacked=True)
-    best = max(arms, key=lambda value: ppo.iqm(result.scores[f"{value:g}"]).iqm)
+    scores = {value: result.scores[f"{value:g}"] for value in arms}
+    leader = max(map(ppo.iqm, scores.values()), key=lambda estimate: estimate.iqm)
+    tied = [value for value in arms if ppo.iqm(scores[value]).iqm >= leader.low]
+    best = max(tied, key=lambda value: scores[value].min())
     print(f"{title}\n{result}\nBest: {best:g}\n", flush=True)
     return best, min(arms) < best < max(arms)
 

@@ -716,7 +716,7 @@ There is one large gap, between no restraint and any restraint. The other gaps a
 
 ### Round 1: one learning rate for all
 
-Every arm gets the same experience and the same number of optimiser steps. The learning rate is 0.02, four times that of section 4, which is bold on purpose. Each restraint's own setting is the best of five values, which we tried beforehand on other seeds:
+Every arm gets the same experience and the same number of optimiser steps. The learning rate is 0.02, four times that of section 4, which is bold on purpose. Each restraint's own setting is the best of five values, which we tried beforehand on other seeds. Where values were too close to call, we took the one whose worst seed did best.
 
 | Objective | Values tried, with the best in bold |
 |---|---|
@@ -789,9 +789,9 @@ Was that fair? A small learning rate is a restraint too, and we denied it to the
 best_rates = {
     "policy gradient": 0.002,
     "unclipped": 0.003,
-    "fixed KL": 0.0025,
+    "fixed KL": 0.01,
     "adaptive KL": 0.0025,
-    "clip": 0.02,
+    "clip": 0.0025,
 }
 
 
@@ -836,7 +836,7 @@ r"""
 ::: result
 **The gap closes.** The two objectives without a restraint have caught up, and all five end within a few points of the best return, 24. The intervals are narrow, so this is a finding, and not a lack of data: on this task, a restraint gains nothing once the rate is tuned.
 
-Now compare the two panels. The bold learning rate cost each of the two objectives without a restraint more than six points. It cost the penalties far less. The clip's best rate was the bold one, so its two rows show the same runs.
+Now compare the two panels. The bold learning rate cost each of the two objectives without a restraint more than six points. It cost the three with a restraint far less.
 :::
 
 ### So what is a restraint for?
@@ -881,7 +881,7 @@ That is worth a great deal. We found the best rates by training thousands of goa
 
 **Now change this and see.** Add 0.1 to `rates`. The clip's plateau ends there, and the penalty's goes on. Remember section 4: the clip stops paying for a long step, but it does not pull the policy back.
 
-So our contest gives no reason to prefer the clip to a penalty. In round 2 the clip even comes last, by one to three points. A run has only nine updates, and the clip stops each one pushing at 20%. (Try `clip(0.8)` with a rate of 0.0025, and it draws level.) The clip's appeal is that it is simple: it needs one stored number for each sample, no KL, and no rule to adapt a price. And the cliff is one small task. In the course's repository, `docs/benchmarks.md` repeats the paper's table on three others, and there too the unclipped surrogate comes last, while most of the other intervals overlap.
+So our contest gives no reason to prefer the clip to a penalty. In round 2 the clip even tends to come last, a point or two behind the best. A run has only nine updates, and the clip stops each one pushing at 20%. (Try `clip(0.8)` at the same rate, and it draws level.) The clip's appeal is that it is simple: it needs one stored number for each sample, no KL, and no rule to adapt a price. And the cliff is one small task. In the course's repository, `docs/benchmarks.md` repeats the paper's table on three others, and there too the unclipped surrogate comes last, while most of the other intervals overlap.
 
 Here is the median goat that your clipped surrogate trained in round 2.
 """
