@@ -84,7 +84,9 @@ def render(
         figure.savefig(drawn, format="png", pil_kwargs={"compress_level": 1})
     small = io.BytesIO()
     picture = Image.open(drawn).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(small, format="png")
+    # A palette makes the file a third of the size. Without k-means, which goes on until under
+    # 1000 pixels change, pale bands take on one another's hue.
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1000).save(small, format="png")
     return small.getvalue(), round(width * SHOWN_DPI)
 
 

@@ -167,3 +167,19 @@ def test_a_stored_notebook_keeps_no_text_of_a_downloads_bar():
     bar = {stills.WIDGET_MIME: {"model_id": "a"}, "text/plain": "config.json:   0%|"}
     stills.without_widget(bar)
     assert bar == {"text/plain": ""}
+
+
+def test_pale_bands_keep_their_hue_in_a_stored_figure(tmp_path):
+    x = np.linspace(0, 1, 50)
+
+    def bands(axes):
+        for row, colour in enumerate(("#CC79A7", "#D55E00", "#E69F00", "#009E73", "#0072B2")):
+            axes.plot(x, np.sin(9 * x + row), color=colour)
+            axes.fill_between(x, row + 2, row + 2.8, color=colour, alpha=0.15, linewidth=0)
+
+    png, _ = figures.render([bands], path=tmp_path / "exact.png")
+    exact = Image.open(tmp_path / "exact.png").convert("RGB")
+    error = np.abs(np.array(Image.open(io.BytesIO(png)).convert("RGB"), int) - np.array(exact))
+    large_areas = [colour for count, colour in exact.getcolors(10**6) if count > 10_000]
+    assert len(large_areas) == 6  # with the white
+    assert max(error[(np.array(exact) == each).all(-1)].max() for each in large_areas) <= 1
