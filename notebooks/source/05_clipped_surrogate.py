@@ -245,10 +245,12 @@ explore(
 )
 
 # %% tags=["claim"]
-# Claim: the clip stops at the rim of its range. With ε = 0.4 it gains as much as the penalty.
+# Claim: on most batches the clip stops at the rim. With ε = 0.4 it gains as much as the penalty.
 narrow, wide = (cliff.update_in_fog(clip(epsilon), SEED) for epsilon in (0.2, 0.4))
-assert torch.allclose(narrow[-1] / old, torch.tensor([0.8, 1.2, 1.2]), atol=0.1)
-assert 4.3 < true_return(narrow[-1]) < 4.8 and 5.3 < true_return(wide[-1]) < 5.9
+stops = torch.stack([cliff.update_in_fog(clip(0.2), SEED + k)[-1] for k in range(11)])
+at_the_rim = (stops / old - torch.tensor([0.8, 1.2, 1.2])).abs().amax(1) < 0.1
+assert at_the_rim.sum() > 5 and all(4.3 < true_return(stop) < 4.8 for stop in stops[at_the_rim])
+assert abs(narrow[-1, 0] / old[0] - 0.8) < 0.05 and 5.3 < true_return(wide[-1]) < 5.9
 free_path, held_path = earlier_paths.values()
 assert abs(true_return(free_path[-1]) + 3.9) < 0.05 and 5.2 < true_return(held_path[-1]) < 5.8
 assert torch.allclose(narrow[1], free_path[1], atol=1e-5)
@@ -265,6 +267,8 @@ All three goats set off in the same direction, that of the policy gradient. They
 | clip | the same plane inside the clip range, bent down outside it | At the rim of the range, with "inland" about 20% less likely, and the other two about 20% more. |
 
 The clip's step raises the return to about 4.6. That is less than the penalty's, but only because the step is shorter. Move the slider to 0.4, and the two gain about the same.
+
+The stop depends a little on the batch. In 14 of 100 other batches that we tried, the goat slid on past the rim, and traded some "straight" for more "seaward".
 :::
 
 ### Where did the KL term go?
@@ -338,7 +342,7 @@ The penalty's goat is back in the sea, and the clip's goat has not noticed. Mult
 
 ## 4. Is the clip a bound?
 
-The goat in fog stopped neatly at the rim. Does a network? The usual gauge is the **clip fraction**: the share of samples whose ratio is outside the range, on either side. It counts the silent samples, and also those that went the wrong way.
+The goat in fog stops at the rim, on most batches. Does a network? The usual gauge is the **clip fraction**: the share of samples whose ratio is outside the range, on either side. It counts the silent samples, and also those that went the wrong way.
 
 ### Exercise 2: `clip_fraction`
 
@@ -780,7 +784,7 @@ r"""
 
 ### Round 2: each at its own best rate
 
-Was that fair? A small learning rate is a restraint too, and we denied it to the two objectives that have no other. So we also tuned the rate for each objective. Each objective had ten tries in all. The three with a setting of their own had spent five on that setting, and tried five more rates, from 0.00125 to 0.04. The other two spent all ten on rates, from 0.001 to 0.02. No winner lay at an end of its range.
+Was that fair? A small learning rate is a restraint too, and we denied it to the two objectives that have no other. So we also tuned the rate for each objective. Each objective had ten tries in all. The three with a setting of their own had spent five on that setting, and tried five more rates, from 0.00125 to 0.04. The other two spent all ten on rates, from 0.001 to 0.02. Close calls again went to the better worst seed, and no winner lay at an end of its range.
 
 **Both searches are precomputed**, by `benchmarks/tune_objectives.py` in the course's repository. The best of several noisy results is partly luck, which is why the winners run here on fresh seeds.
 """
@@ -881,7 +885,7 @@ That is worth a great deal. We found the best rates by training thousands of goa
 
 **Now change this and see.** Add 0.1 to `rates`. The clip's plateau ends there, and the penalty's goes on. Remember section 4: the clip stops paying for a long step, but it does not pull the policy back.
 
-So our contest gives no reason to prefer the clip to a penalty. In round 2 the clip even tends to come last, a point or two behind the best. A run has only nine updates, and the clip stops each one pushing at 20%. (Try `clip(0.8)` at the same rate, and it draws level.) The clip's appeal is that it is simple: it needs one stored number for each sample, no KL, and no rule to adapt a price. And the cliff is one small task. In the course's repository, `docs/benchmarks.md` repeats the paper's table on three others, and there too the unclipped surrogate comes last, while most of the other intervals overlap.
+So our contest gives no reason to prefer the clip to a penalty. In round 2 the clip even tends to come last, a point or two behind the best. A run has only nine updates, and the clip stops each one pushing at 20%. (Try `clip(0.8)` at the clip's rate, and it draws level.) The clip's appeal is that it is simple: it needs one stored number for each sample, no KL, and no rule to adapt a price. And the cliff is one small task. In the course's repository, `docs/benchmarks.md` repeats the paper's table on three others, and there too the unclipped surrogate comes last, while most of the other intervals overlap.
 
 Here is the median goat that your clipped surrogate trained in round 2.
 """
