@@ -38,8 +38,9 @@ def best_of(title: str, arms: dict[float, ppo.Arm]) -> tuple[float, bool]:
     named = {f"{value:g}": arm for value, arm in arms.items()}
     result = ppo.compare(cliff_env, named, CONFIG, SEEDS, TUNING_SEED, stacked=True)
     scores = {value: result.scores[f"{value:g}"] for value in arms}
-    leader = max(map(ppo.iqm, scores.values()), key=lambda estimate: estimate.iqm)
-    tied = [value for value in arms if ppo.iqm(scores[value]).iqm >= leader.low]
+    estimates = {value: ppo.iqm(scores[value]) for value in arms}
+    leader = max(estimates.values(), key=lambda estimate: estimate.iqm)
+    tied = [value for value in arms if estimates[value].iqm >= leader.low]
     best = max(tied, key=lambda value: scores[value].min())
     print(f"{title}\n{result}\nBest: {best:g}\n", flush=True)
     return best, min(arms) < best < max(arms)

@@ -39,6 +39,12 @@ def test_all_fourteen_are_kept():
     assert [path.name[:2] for path in RELEASED] == [f"{number:02}" for number in range(14)]
 
 
+@pytest.mark.parametrize("pattern", SHORTER)
+def test_each_cut_shortens_some_lesson(pattern):
+    cut = [path for path in RELEASED if not path.name.startswith(FULL_LENGTH)]
+    assert any(re.search(pattern, path.read_text(encoding="utf-8")) for path in cut)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
 def test_a_released_lesson_runs(path, tmp_path, whole):
