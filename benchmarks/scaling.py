@@ -8,6 +8,7 @@ Both use CartPole's preset. Each run of the first has a process of its own, for 
 import argparse
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from footprint import footprint
@@ -41,6 +42,14 @@ def comparing(n_jobs: int) -> float:
     return time.perf_counter() - start
 
 
+def ceiling() -> float:
+    """What this machine's second core gives two processes that share nothing."""
+    steps = 4 * CONFIG.total_steps
+    with ThreadPoolExecutor(2) as pool:
+        together = max(seconds for seconds, _ in pool.map(training, [steps, steps]))
+    return 2 * training(steps)[0] / together
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure the effect of more steps, and cores.")
     parser.add_argument("--pairs", type=int, default=3)
@@ -53,10 +62,11 @@ def main() -> None:
     ratios = []
     for _ in pairs:
         alone = comparing(1)
-        ratios.append([alone / comparing(2), alone / comparing(2)])
+        ratios.append([alone / comparing(2), alone / comparing(2), ceiling()])
         get_reusable_executor().shutdown()
-    cold, warm = np.median(ratios, axis=0)
+    cold, warm, most = np.median(ratios, axis=0)
     print(f"8 runs on 2 cores: {warm:.2f} times as fast; {cold:.2f} if the workers must start")
+    print(f"Two unrelated processes: {most:.2f} times as fast as one after the other")
 
 
 if __name__ == "__main__":
