@@ -41,7 +41,9 @@ def relay(progress: Progress, arms: Sequence[Hashable]) -> Iterator[dict[Hashabl
             for path in Path(folder).iterdir():
                 with path.open("rb") as file:
                     file.seek(read[path])
-                    lines = [line for line in file if line.endswith(b"\n")]
+                    # Read once. Iterating could return the two halves of a row as two lines.
+                    lines = file.read().splitlines(keepends=True)
+                lines = [line for line in lines if line.endswith(b"\n")]
                 read[path] += sum(map(len, lines))
                 for number, seed, row in map(json.loads, lines):
                     progress.add_row(arms[number], seed, row)
