@@ -247,7 +247,7 @@ explore(
 # %% tags=["claim"]
 # Claim: on most batches the clip stops at the rim. With ε = 0.4 it gains as much as the penalty.
 narrow, wide = (cliff.update_in_fog(clip(epsilon), SEED) for epsilon in (0.2, 0.4))
-stops = torch.stack([cliff.update_in_fog(clip(0.2), SEED + k)[-1] for k in range(11)])
+stops = torch.stack([cliff.update_in_fog(clip(0.2), s)[-1] for s in ppo.derive_seeds(SEED, 11)])
 at_the_rim = (stops / old - torch.tensor([0.8, 1.2, 1.2])).abs().amax(1) < 0.1
 assert at_the_rim.sum() > 5 and all(4.3 < true_return(stop) < 4.8 for stop in stops[at_the_rim])
 assert abs(narrow[-1, 0] / old[0] - 0.8) < 0.05 and 5.3 < true_return(wide[-1]) < 5.9

@@ -645,9 +645,17 @@ The other three arms lie close together. The tidy room gains nothing from the no
 
 Rewards have units too. The actor does not feel them directly, because we normalise the advantages. But the critic must output values in those units.
 
-`Config(reward_scale=k)` multiplies every reward by $k$ for learning. With the default, `None`, the package finds the factor itself. It keeps the mean and variance of the rewards-to-go with equation (3). Their typical size is then the root mean square, $\sqrt{\text{var} + \text{mean}^2}$, and it divides every reward by that. So the critic's targets are of size about 1, whatever units the rewards came in. It never subtracts a mean, because adding a constant to every reward changes whether the agent wants long episodes.
+Suppose that a shop's values are about 20 when we count in dollars. In cents they are about 2,000. The best policy is the same, but a fresh critic outputs numbers near 0, so it now has a hundred times as far to go.
 
-For a test we return to the goat's hill of lesson 00. Grazing pays 1 at the foot and 4 at the top, and the climb between them pays nothing. We built the test to lean on the critic. The run is short, and with $\lambda = 0$ the goat can learn what a climb is worth from nothing else. All arms share these settings. Every final policy is scored by its exact discounted return: about 5.3 for staying at the foot, and 12.7 at best.
+The cure is to choose the units ourselves. `Config(reward_scale=k)` multiplies every reward by $k$ before the agent learns from it. For the shop in cents, $k = 1/2000$ would bring the values to about 1.
+
+Usually we do not know the size of the values beforehand. So by default, the package's **reward scaler** measures it. It keeps the mean and variance of the rewards-to-go with equation (3), and divides every reward by their typical size, $\sqrt{\text{var} + \text{mean}^2}$. (That is called the root mean square.)
+
+Unlike the normaliser of observations, the scaler never subtracts the mean. Imagine taking 1 off every reward in CartPole, which pays 1 for each step. Staying up would no longer pay at all.
+
+Does the scale really matter? For a test we return to the goat's hill of lesson 00. Grazing pays 1 at the foot and 4 at the top, and the climb between them pays nothing. We score each final policy by its exact discounted return. **A goat that stays at the foot gets about 5.3, and the best one gets 12.7.**
+
+We have built the test to lean on the critic. The run is short, and we set $\lambda = 0$, so that only the critic can tell the goat that a climb is worth its while.
 """
 
 # %%
@@ -746,9 +754,16 @@ assert all(abs(believed(run)).max() < 1 for run in scales.runs["rewards × 100"]
 
 # %% [markdown]
 r"""
-Adam moves each weight by up to about the learning rate per step, here 0.01, whether the values are in thousands or in thousandths. At a factor of 100, the critic should output about 2,100 for the top, and its steps cover only a sliver of the way. The top looks no better to it than the foot, so the goat takes the grass in front of its nose. At 0.0001, it should output 0.002, and a single step overshoots that. The advantages are then mostly the critic's own noise.
+The trouble is that Adam's steps do not grow or shrink with the values. Each step moves a weight by up to about the learning rate, here 0.01, whether the values are in thousands or in thousandths.
+
+- **At a factor of 100, the steps are too short.** The critic should output about 2,100 for the top, and it covers only a sliver of the way. The top looks no better to it than the foot, so the goat takes the grass in front of its nose.
+- **At a factor of 0.0001, they are too long.** The critic should output 0.002, and a single step overshoots that. The advantages are then mostly the critic's own noise.
 
 **Now change this and see.** In a new cell, run `on_the_hill({"mine": {"reward_scale": 100, "gae_lambda": 0.95}})`. The harm mostly vanishes, because these advantages rest on real rewards more than on the critic.
+
+## 5. The critic's pace
+
+So far we have changed how far the critic has to go. Two other details change how fast it may go. The first can speed it up, and the second holds it back.
 
 ### Separate optimisers
 
@@ -844,7 +859,9 @@ assert (losses[values > 0.21] - 0.32).abs().max() < 1e-5
 
 # %% [markdown]
 r"""
-Once the prediction has moved by $\epsilon$ towards the target, the loss is flat, and this sample pulls no further until the next update. Baselines reuses the policy's $\epsilon$, typically 0.2. But a ratio has no units, and a value has. We keep the scaler on, so that values are of size about 1, and try both 0.2 and 0.01. The second is about a hundredth of a value, as 0.2 would be if we forgot to scale the hill's values of up to 21.
+Once the prediction has moved by $\epsilon$ towards the target, the loss is flat, and this sample pulls no further until the next update. Baselines reuses the policy's $\epsilon$, typically 0.2.
+
+But a ratio has no units, and a value has. For values of size 1, a move of 0.2 is generous. For the hill's own values, which reach 21, it is only a hundredth of the way. We try both cases. The scaler stays on, so that the values are of size about 1, and we set $\epsilon$ to a loose 0.2 or a tight 0.01.
 
 **Predict.** What will value clipping do for the goat?
 
@@ -876,7 +893,7 @@ The loose clip gains nothing: the typical goat does as well as without it, and a
 These goats were already near their best without a clip, so the hill can show only what it costs. But larger studies have not found a benefit either: Engstrom and others found no evidence that value clipping helps, and Andrychowicz and others found that it can hurt. Our package leaves it off.
 :::
 
-## 5. The other details
+## 6. The other details
 
 Small problems show how a detail works, and not how often it matters. For that, Andrychowicz and others trained over 250,000 agents on five continuous control tasks. The last column gives their findings, where Huang and others report one.
 
@@ -908,7 +925,7 @@ A softmax's entropy has a maximum, but a Gaussian's grows with $\log \sigma$ for
 
 </details>
 
-## 6. Train, save, restart, load
+## 7. Train, save, restart, load
 
 This is all that a project of your own needs. The file lands in the notebook's folder, and holds the weights, the spaces and the normaliser. `save` would replace an earlier agent of the same name, so we look first.
 """

@@ -565,9 +565,9 @@ r"""
 Next to nothing. Whole-response weights suit a short response, or a tiny difference such as rounding. A real difference over a long response leaves only one sample that counts. That is why people settle for token weights, bias and all.
 :::
 
-## 5. Which one learns best?
+## 5. Training with a stale sampler
 
-A gradient's bias is not the whole story. Its noise matters too, and so does the leash. So we train. We will give the sampler three faults in turn: lag, another temperature, and rounding. For each, the question is whether a correction does better than the plain clip, which is the method "trust". Here are the five methods again.
+A gradient's bias is not the whole story. Its noise matters too, and so does the leash. So we train, first with a sampler that lags. We have one question: **does a correction do better than the plain clip?** The plain clip is the method "trust". Here are the five methods again.
 
 | Method | Its leash is tied to | It multiplies a token's term by |
 |---|---|---|
@@ -577,7 +577,13 @@ A gradient's bias is not the whole story. Its noise matters too, and so does the
 | truncated | the trainer | the same, with a cap |
 | whole plan | the trainer | the whole plan's weight $W$, with a cap |
 
-We use real batches of 32 plans, with four optimiser steps on each. The advantages are GRPO's, with the whole batch as one group. Each row of `logits` is an independent goat, so that all seeds and learning rates train at once.
+Each update in the next cell has three parts.
+
+1. The sampler writes 32 plans, with the logits that the trainer had `lag` updates ago.
+2. Each plan's advantage is its reward, minus the batch's mean, divided by the batch's standard deviation.
+3. The trainer takes four gradient steps on the method's objective.
+
+Each row of `logits` is an independent goat, so that all seeds and learning rates train at once. You need not follow the reshaping that this takes.
 """
 
 # %%
@@ -655,9 +661,11 @@ def contest(world, draw=True, **sampler):
 
 # %% [markdown]
 r"""
-Each figure also has a **faithful sampler**, which is plain PPO: the trainer does its own sampling. It shows what there is to lose. The left panel uses a learning rate of 1, which suits that sampler on the cliff. The right panel shows the other rates, so that no method can complain of its tuning.
+Each contest draws two panels. **Read the left one first.** It has a row for each method, and further right is better. Its extra row, the **faithful sampler**, is plain PPO, in which the trainer does its own sampling. That row shows what there is to lose.
 
-### A stale sampler, on a meadow
+The left panel uses a learning rate of 1, which suits plain PPO on the cliff. The right panel repeats the contest at other rates, so that you can check whether a loser was only badly tuned.
+
+### On a meadow
 
 We begin away from the cliff. On the **meadow** there is no sea, and the grass gets richer with every row. So "seaward" is the best move whatever the other moves are, and the best return is 22.5. The sampler is 8 updates behind.
 
@@ -692,7 +700,7 @@ Trust is far behind, for lesson 06's reason. The clip lets it go only a short wa
 
 Trust does a little better at higher rates, because one long step can jump past the corner. The others do best at the highest rate too, because the meadow forgives any step. Few tasks are so kind.
 
-### The same sampler, on the cliff
+### On the cliff
 
 **Predict.** Same methods, same lag, but now the sea is back. How does "decoupled" compare with "trust"?
 
@@ -718,8 +726,14 @@ assert faithful[usual].beats(faithful[1]) and faithful[usual].high > faithful[3]
 # %% [markdown]
 r"""
 ::: result
-**The textbook correction now loses to the plain clip.** "Recompute", "decoupled" and "truncated" free the trainer from the sampler, but correct at most one token at a time. All three overshoot again and again. You can stop that with a small learning rate, and they then come close to the plain clip. But "trust" is safe at every rate, because its leash keeps the trainer where the sampler's advice still holds. Only the whole-plan weights are both quick and safe.
+**The textbook correction now loses to the plain clip.** The five methods fall into three groups.
+
+- "Recompute", "decoupled" and "truncated" overshoot the ridge again and again. They free the trainer from the sampler, but correct at most one token at a time. With a small learning rate, they come close to the plain clip.
+- "Trust" is safe at every rate, because its leash keeps the trainer where the sampler's advice still holds.
+- "Whole plan" wins. Only it is both quick and safe.
 :::
+
+### A correction, or only a brake?
 
 Why do the whole-plan weights win? We would like to say that they correct for the other eight moves. But section 4 showed that the cap also shortens the gradient, so perhaps they are only a brake. To tell the two apart, we give each plan the weight of *another* plan in its batch. That brakes as much, and corrects nothing.
 """
@@ -797,9 +811,13 @@ watch(cliff_env, lambda state: next(moves, 1))
 
 # %% [markdown]
 r"""
-### No lag, but another temperature
+## 6. Training with the wrong settings
 
-Now there is no lag, but the sampler has a temperature of 2, and the trainer does not know.
+With lag, the best method depended on the task. Now we take the lag away, and stay on the cliff. The sampler always has the newest weights, but it turns them into probabilities in its own way.
+
+### Another temperature
+
+This sampler has a temperature of 2, and the trainer does not know.
 """
 
 # %% tags=["varies"]
@@ -855,7 +873,9 @@ assert all(
 
 # %% [markdown]
 r"""
-The gain did not last. With "recompute" and with the token weights, the trainer's return peaks and then sinks, while the *sampler's* keeps rising. **These methods tune the policy that wrote the responses.** They find logits that work well at a temperature of 2, and the token weights only get there more slowly. If you will use the model at that same temperature, that is just what you want. "Trust" soon stalls, because its leash holds the trainer near a sampler that is always flatter than it. Only the whole-plan weights tune the trainer's own policy.
+The gain did not last. With "recompute" and with the token weights, the trainer's return peaks and then sinks, while the *sampler's* keeps rising. **These methods tune the policy that wrote the responses.** They find logits that work well at a temperature of 2, and the token weights only get there more slowly. If you will use the model at that same temperature, that is just what you want.
+
+"Trust" soon stalls, because its leash holds the trainer near a sampler that is always flatter than it. Only the whole-plan weights tune the trainer's own policy.
 
 ### Only rounding
 
@@ -875,7 +895,7 @@ assert max(each.high for each in band) - min(each.low for each in band) < 0.4
 r"""
 Look at the scale. Every method is level with the faithful sampler, and the intervals are narrow, so here there is nothing to correct. Do not carry that over to a large model without measuring. Its rounding errors pass through many layers, and its responses have thousands of tokens. A report by Horace He and others, listed below, describes a large run that collapsed without a correction, and trained smoothly with one.
 
-### Choosing a method
+## 7. Choosing a method
 
 This table turns the experiments into advice.
 

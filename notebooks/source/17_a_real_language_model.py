@@ -2,7 +2,7 @@
 r"""
 # 17 · A real language model
 
-**This lesson downloads two models, about 620 MB together.** That happens once, in section 1. It also needs the `transformers` package, and 3 GB of memory. Run All takes up to five minutes on two cores. Without the package or a network, you can still do all of the exercises.
+**This lesson downloads two models, about 620 MB together.** That happens once, in section 1. It also needs the `transformers` package, and 3 GB of memory. Run All takes about five minutes on two cores. Without the package or a network, you can still do all of the exercises.
 
 So far, we have built every language model ourselves. Now we take one that somebody else has trained on text from the web, and your loss teaches it to write cheerful reviews. The maths is what you already know. What is new is the handling of real text, where a small slip raises no error, and quietly changes the policy.
 

@@ -509,6 +509,7 @@ def draw_returns(hint):
     def panel(shaping, title):
         def draw(axes):
             goats, returns = ["to the summit", "in circles"], both_goats(shaping, hint)
+            returns = [round(each, 4) for each in returns]  # or -1e-9 gets its label below the axis
             bars = axes.bar(goats, returns, 0.6, color=["#332288", "#56B4E9"])
             axes.bar_label(bars, fmt="{:z.2f}", padding=2)
             axes.set(title=title, ylabel="shaped return", ylim=(0, 5.3))
