@@ -182,6 +182,21 @@ def test_search_and_the_phones_menu_lead_to_a_lesson_by_keyboard(page, book):
     expect(link).to_be_in_viewport()
 
 
+def test_a_phone_can_enlarge_a_wide_picture_without_widening_the_page(page, book):
+    visit(page, book, LESSON)
+    page.evaluate(UNFOLD)
+    figure = page.locator("figure.widget").first
+    picture, button = figure.locator("img"), figure.locator("button")
+    expect(button).to_be_hidden()
+
+    page.set_viewport_size(PHONE)
+    button.press("Enter")
+    assert picture.bounding_box()["width"] == int(picture.get_attribute("width")) > PHONE["width"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    button.press("Enter")
+    assert picture.bounding_box()["width"] < PHONE["width"]
+
+
 def test_the_page_follows_light_and_dark(page, book):
     visit(page, book, LESSON)
     for scheme, is_bright in (("light", True), ("dark", False)):

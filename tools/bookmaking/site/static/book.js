@@ -73,6 +73,18 @@ for (const picture of document.querySelectorAll("img[data-still]")) {
   if (matchMedia("(prefers-reduced-motion: reduce)").matches) button.click();
 }
 
+// On a phone, a wide picture shrinks to fit. Enlarged, it scrolls sideways under its controls.
+for (const figure of document.querySelectorAll("figure.stored")) {
+  const picture = figure.querySelector("img");
+  if (picture.getAttribute("width") < 500) continue;
+  const pane = Object.assign(document.createElement("div"), { className: "pane" });
+  picture.replaceWith(pane);
+  pane.append(picture);
+  addButton(figure.querySelector("figcaption"), "Enlarge", (button) => {
+    button.textContent = pane.classList.toggle("enlarged") ? "Shrink" : "Enlarge";
+  }).className = "enlarge";
+}
+
 if (document.querySelector(".sheet")) {
   addButton(document.querySelector(".notice"), "Print", () => print());
 }
