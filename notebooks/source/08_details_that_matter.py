@@ -649,7 +649,7 @@ Suppose that a shop's values are about 20 when we count in dollars. In cents the
 
 The cure is to choose the units ourselves. `Config(reward_scale=k)` multiplies every reward by $k$ before the agent learns from it. For the shop in cents, $k = 1/2000$ would bring the values to about 1.
 
-Usually we do not know the size of the values beforehand. So by default, the package's **reward scaler** measures it. It keeps the mean and variance of the rewards-to-go with equation (3), and divides every reward by their typical size, $\sqrt{\text{var} + \text{mean}^2}$. (That is called the root mean square.)
+Usually we do not know the size of the values beforehand. So by default, the package's **reward scaler** measures it. It keeps the mean and variance of the rewards-to-go with equation (3). Their typical size is the root mean square, $\sqrt{\text{var} + \text{mean}^2}$, and the scaler divides every reward by that. So the critic's targets are of size about 1, whatever units the rewards came in.
 
 Unlike the normaliser of observations, the scaler never subtracts the mean. Imagine taking 1 off every reward in CartPole, which pays 1 for each step. Staying up would no longer pay at all.
 

@@ -661,7 +661,7 @@ def contest(world, draw=True, **sampler):
 
 # %% [markdown]
 r"""
-Each contest draws two panels. **Read the left one first.** It has a row for each method, and further right is better. Its extra row, the **faithful sampler**, is plain PPO, in which the trainer does its own sampling. That row shows what there is to lose.
+Both contests in this section draw two panels. **Read the left one first.** It has a row for each method, and further right is better. Its extra row, the **faithful sampler**, is plain PPO, in which the trainer does its own sampling. That row shows what there is to lose.
 
 The left panel uses a learning rate of 1, which suits plain PPO on the cliff. The right panel repeats the contest at other rates, so that you can check whether a loser was only badly tuned.
 
