@@ -24,7 +24,7 @@ from .plumbing.agent import Agent, load
 from .plumbing.envs import Envs, Step
 from .plumbing.optimizers import Optimizer, make_optimizers
 from .plumbing.run import Run
-from .plumbing.seeding import derive_seeds, seeded
+from .utils.seeding import derive_seeds, seeded
 from .policy import Policy, mlp
 from .rollout import Rollout, collect
 from .study.comparison import Arm, compare, compare_trainers

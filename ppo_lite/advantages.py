@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from .plumbing.validation import require_same_shape
+from .utils.validation import require_same_shape
 
 AdvantageFn = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor, float, float], Tensor]  # like gae
 

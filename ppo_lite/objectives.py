@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .batch import Minibatch
 from .plumbing.settings import Checked
-from .plumbing.validation import require_same_shape
+from .utils.validation import require_same_shape
 
 Objective = Callable[[Minibatch], Tensor]  # any function from a minibatch to a scalar will do
 

@@ -9,8 +9,8 @@ from torch import Tensor
 from .advantages import gae
 from .extensions.normalization import RewardScale
 from .plumbing.envs import Envs
-from .plumbing.validation import require_integer
 from .policy import Policy
+from .utils.validation import require_integer
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ import ppo_lite as ppo
 from ppo_lite.course import CAUTIOUS, SHORT_RUN, challenge, check, counted, diagrams, explore
 from ppo_lite.course import make_cliff, maps, plots, prepare, show, slider, tally, use, watch
 from ppo_lite.course.networks import NormalizedActor
-from ppo_lite.course.tasks.herd import Herd
+from ppo_lite.course.worlds.herd import Herd
 
 SEED = 0
 prepare(SEED)

@@ -27,7 +27,7 @@ from torch import nn
 import ppo_lite as ppo
 from ppo_lite.course import challenge, check, counted, diagrams, explore, plots
 from ppo_lite.course import prepare, show, slider, tally, use
-from ppo_lite.course.tasks.language import Transformer, sample
+from ppo_lite.course.worlds.language import Transformer, sample
 
 SEED = 0
 prepare(SEED)

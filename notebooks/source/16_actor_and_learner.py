@@ -26,7 +26,7 @@ import torch
 import ppo_lite as ppo
 from ppo_lite.course import CAUTIOUS, challenge, check, choice, cliff_env, counted, explore
 from ppo_lite.course import make_cliff, maps, plots, prepare, show, tally, use, watch
-from ppo_lite.course.tasks.language import Transformer, sample
+from ppo_lite.course.worlds.language import Transformer, sample
 
 SEED = 0
 prepare(SEED)

@@ -17,7 +17,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
 
-from ..plumbing.files import write_atomically
+from ..utils.files import write_atomically
 from .classroom.editions import find_sources, fingerprint, solutions_edition, student_edition
 from .display.stills import without_widget
 

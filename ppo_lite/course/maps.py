@@ -16,8 +16,8 @@ from torch import Tensor
 from .display.figures import Panel
 from .display.palette import INK, styles
 from .plots import _array, _finish
-from .tasks.cliff import Cliff
-from .tasks.scenery import ground
+from .worlds.cliff import Cliff
+from .worlds.scenery import ground
 
 __all__ = ["coast", "fog_landscape", "landscape"]
 

@@ -11,9 +11,9 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
-from ..plumbing.files import PathLike
-from ..plumbing.run import Run
+from .. import Run
 from ..study.summary import Comparison, iqm
+from ..utils.files import PathLike
 from .display.figures import Panel, Provisional, publish, render, show
 from .display.palette import GREY, INDIGO, INK, OLIVE, SKY, styles
 

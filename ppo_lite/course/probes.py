@@ -14,9 +14,9 @@ import numpy as np
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
+from .. import Run
 from ..config import Config
-from ..plumbing.run import Run
-from ..plumbing.seeding import seeded
+from ..utils.seeding import seeded
 from .checker.exercise import Unusable
 
 __all__ = ["PROBES", "ProbeReport", "run_probes"]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..plumbing.validation import require_same_shape
+from ..utils.validation import require_same_shape
 
 
 def clipped_value_loss(

@@ -12,9 +12,9 @@ from ..config import Config
 from ..extensions.memory import Memory
 from ..extensions.recurrent import RecurrentPolicy
 from ..policy import Network, Policy
-from .files import PathLike
+from ..utils.files import PathLike
+from ..utils.seeding import seeded
 from .saving import read_agent, write_agent
-from .seeding import seeded
 from .spaces import flatten, from_data, to_data
 
 # The settings that shape the policy. The others matter only for training, and are not saved.

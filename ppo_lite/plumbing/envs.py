@@ -10,9 +10,9 @@ from torch import Tensor
 from ..actions import actions_for
 from ..config import Config
 from ..extensions.carrying import CarriedMemory
+from ..utils.seeding import derive_seeds
+from ..utils.validation import require_integer
 from .layout import columns_for
-from .seeding import derive_seeds
-from .validation import require_integer
 from .vectors import EnvSource, Vector, vectorize
 
 

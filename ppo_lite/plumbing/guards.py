@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from .validation import require_same_shape
+from ..utils.validation import require_same_shape
 
 
 def checked_outputs(actor: nn.Module, x: Tensor, size: int) -> Tensor:

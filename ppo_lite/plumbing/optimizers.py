@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from ..config import Config
 from ..policy import Policy
+from ..utils.validation import require_one_of
 from .settings import OPTIMIZERS
-from .validation import require_one_of
 
 
 class Settings(NamedTuple):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..utils.files import PathLike, as_text, write_atomically
 from .agent import Agent
-from .files import PathLike, as_text, write_atomically
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .files import PathLike, write_atomically
+from ..utils.files import PathLike, write_atomically
 
 FORMAT, VERSION = "ppo-lite agent", 1
 

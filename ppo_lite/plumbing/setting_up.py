@@ -9,13 +9,13 @@ from typing import Any
 from ..config import Config
 from ..objectives import Objective
 from ..policy import Policy
+from ..utils.seeding import seeded
 from .agent import Agent
 from .envs import Envs, EnvSource
 from .history import Callback, History
 from .optimizers import Optimizer, make_optimizers
 from .progress import make_progress
 from .resuming import LastGood, policy_to_resume, settings_to_resume
-from .seeding import seeded
 
 
 def check_arguments(objective: object, config: object, callback: object) -> None:

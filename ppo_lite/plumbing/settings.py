@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
-from .validation import require_between, require_integer, require_one_of, require_positive
+from ..utils.validation import require_between, require_integer, require_one_of, require_positive
 
 OPTIMIZERS = ("adam", "rmsprop", "sgd")
 

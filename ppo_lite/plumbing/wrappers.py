@@ -6,7 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from .seeding import derive_seeds
+from ..utils.seeding import derive_seeds
 
 RUNNING = {
     "obs_rms": "{} keeps statistics that are no part of the agent. Evaluating, watching or loading "

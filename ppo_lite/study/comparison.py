@@ -10,14 +10,14 @@ import joblib
 import numpy as np
 
 from ..config import Config
-from ..extensions.stack.training import check_stackable
 from ..objectives import Objective
 from ..plumbing.envs import EnvSource
-from ..plumbing.files import PathLike
 from ..plumbing.progress import make_progress
-from ..plumbing.seeding import derive_seeds
 from ..plumbing.setting_up import check_arguments
-from ..plumbing.validation import require_integer, require_one_of
+from ..study.stack.training import check_stackable
+from ..utils.files import PathLike
+from ..utils.seeding import derive_seeds
+from ..utils.validation import require_integer, require_one_of
 from .fingerprint import fingerprint
 from .keeping import Inputs, recall, remember
 from .recipes import Recipe, Task, Trainer

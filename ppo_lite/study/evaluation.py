@@ -5,9 +5,9 @@ import torch
 
 from ..plumbing.agent import Agent
 from ..plumbing.envs import Envs, EnvSource
-from ..plumbing.seeding import derive_seeds, seeded
-from ..plumbing.validation import require_integer
 from ..plumbing.vectors import unless_side_by_side
+from ..utils.seeding import derive_seeds, seeded
+from ..utils.validation import require_integer
 
 SIDE_BY_SIDE = 64  # the most environments that are open at once
 MAX_STEPS = 10_000

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ..plumbing.files import write_atomically
 from ..plumbing.pickling import dumps, loads
+from ..utils.files import write_atomically
 
 
 class Inputs:

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 
 from ..config import Config
-from ..extensions.stack.training import score_stack, train_stack
 from ..objectives import Objective
 from ..plumbing.agent import Agent
 from ..plumbing.envs import EnvSource
 from ..plumbing.run import Run
+from ..study.stack.training import score_stack, train_stack
 from ..training import train
 from .evaluation import evaluate
 from .relay import Sender

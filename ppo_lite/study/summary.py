@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..plumbing.run import Run
-from ..plumbing.wording import counted
+from ..utils.wording import counted
 
 
 class Estimate(NamedTuple):

@@ -16,8 +16,8 @@ import psutil
 from joblib.parallel import LokyBackend, get_active_backend
 
 from ..plumbing.progress import make_progress
-from ..plumbing.seeding import derive_seeds, seeded
-from ..plumbing.validation import require_integer
+from ..utils.seeding import derive_seeds, seeded
+from ..utils.validation import require_integer
 from .parcels import Parcel, open_reply
 
 Key = TypeVar("Key", bound=Hashable)

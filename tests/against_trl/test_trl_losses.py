@@ -11,7 +11,11 @@ import pytest
 import torch
 
 import ppo_lite as ppo
-from ppo_lite.course.exercises import lesson13, lesson14, lesson15, lesson16, lesson17
+from ppo_lite.course.lessons.lesson13 import exercises as lesson13
+from ppo_lite.course.lessons.lesson14 import exercises as lesson14
+from ppo_lite.course.lessons.lesson15 import exercises as lesson15
+from ppo_lite.course.lessons.lesson16 import exercises as lesson16
+from ppo_lite.course.lessons.lesson17 import exercises as lesson17
 
 trl = pytest.importorskip("trl")
 pytestmark = pytest.mark.slow

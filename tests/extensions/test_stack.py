@@ -14,11 +14,11 @@ from toys import TINY, Counter, same_weights, start, tiny
 
 import ppo_lite as ppo
 from ppo_lite.course import SHORT_RUN, hill_env
-from ppo_lite.extensions.stack.members import Member
-from ppo_lite.extensions.stack.networks import StackedPolicy
-from ppo_lite.extensions.stack.optimizers import StackedOptimizer
-from ppo_lite.extensions.stack.updating import Turn, update_stack
 from ppo_lite.plumbing.optimizers import settings_of
+from ppo_lite.study.stack.members import Member
+from ppo_lite.study.stack.networks import StackedPolicy
+from ppo_lite.study.stack.optimizers import StackedOptimizer
+from ppo_lite.study.stack.updating import Turn, update_stack
 
 CONFIG = tiny(learning_rate=0.01)
 

@@ -10,7 +10,7 @@ from ppo_lite.course.classroom import editions
 from ppo_lite.course.classroom.editions import tags
 from ppo_lite.course.display.stills import WIDGET_MIME
 from ppo_lite.course.editions import execute
-from ppo_lite.course.exercises import EXERCISES
+from ppo_lite.course.lessons import EXERCISES
 
 every_lesson = pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
 GENERATORS = {".": editions.student_edition, "solutions": editions.solutions_edition}

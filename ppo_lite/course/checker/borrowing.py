@@ -9,7 +9,7 @@ from typing import Any
 
 from ...training import train
 from ..clinic import Program
-from ..exercises import EXERCISES
+from ..lessons import EXERCISES
 
 Codes = dict[FunctionType, CodeType]
 ADVICE = "It calls the package's own solution of this exercise. Write it without that call."

@@ -4,8 +4,8 @@ import sys
 
 import torch
 
-from ...plumbing.seeding import seeded
-from ..challenges import JUDGES
+from ...utils.seeding import seeded
+from ..lessons import JUDGES
 from .checking import BY_NAME
 from .errors import explain_error
 from .exercise import Answer, Failure

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from ...plumbing.seeding import seeded
-from ..exercises import EXERCISES
+from ...utils.seeding import seeded
+from ..lessons import EXERCISES
 from .borrowing import ADVICE, Borrowed, disabled, off_limits
 from .diagnosis import Result, diagnose
 from .errors import explain_error

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ...plumbing.seeding import seeded
+from ...utils.seeding import seeded
 from .matching import agree
 
 Answer = Callable[..., Any]

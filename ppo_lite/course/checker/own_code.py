@@ -5,7 +5,7 @@ from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
-from ...plumbing.bytecode import WRITES, global_names
+from .bytecode import WRITES, global_names
 
 Definitions = dict[tuple[CodeType, str], object]
 """What a global name stood for, by the code that reads it and that name."""

@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from ...plumbing.bytecode import global_names
-from ..exercises import EXERCISES
-from ..exercises.inputs import RATIO_OF_LOGS
+from ..lessons import EXERCISES
+from .bytecode import global_names
 from .exercise import Answer, Exercise
+from .inputs import RATIO_OF_LOGS
 from .own_code import is_own
 
 

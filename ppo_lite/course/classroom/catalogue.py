@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..exercises import BY_LESSON
+from ..lessons import BY_LESSON
 from .editions import find_sources
 
 _PACKAGED = Path(__file__).parents[1] / "notebooks"

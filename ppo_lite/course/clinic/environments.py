@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ..tasks.worlds import cliff_env
+from ..worlds.worlds import cliff_env
 
 
 class PatientG(gym.Wrapper):

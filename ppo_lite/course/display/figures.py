@@ -17,7 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-from ...plumbing.files import PathLike, write_atomically
+from ...utils.files import PathLike, write_atomically
 
 Panel = Callable[[Axes], object]
 """Anything that draws on one pair of axes. `plots` and `diagrams` make them."""

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from ...plumbing.progress import Progress
-from ...plumbing.wording import counted
+from ...utils.wording import counted
 from .figures import Provisional, picture_bundle
 from .palette import styles
 from .traces import Traces, sketch

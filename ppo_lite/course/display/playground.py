@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 import ipywidgets
 import numpy as np
 
+from ... import Run
 from ...config import Config
-from ...extensions.stack.training import score_stack, train_stack
 from ...objectives import AdaptiveKL, Clip, FixedKL, Objective, PolicyGradient, Unclipped
 from ...plumbing.envs import EnvSource
-from ...plumbing.run import Run
-from ...plumbing.seeding import derive_seeds
+from ...study.stack.training import score_stack, train_stack
 from ...study.summary import iqm_where_measured
-from ..tasks.settings import SHORT_RUN
-from ..tasks.worlds import hill_env
+from ...utils.seeding import derive_seeds
+from ..worlds.settings import SHORT_RUN
+from ..worlds.worlds import hill_env
 from .palette import DISTINCT
 from .stills import WithStill, image_tag
 from .traces import Row, Traces, sketch

@@ -13,13 +13,13 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ...plumbing.agent import Agent
-from ...plumbing.files import PathLike
+from ... import Agent
 from ...plumbing.layout import columns_for
-from ...plumbing.seeding import seeded
-from ...plumbing.validation import require_integer
 from ...plumbing.vectors import EnvSource, make_env, side_by_side
-from ...plumbing.wording import counted
+from ...utils.files import PathLike
+from ...utils.seeding import seeded
+from ...utils.validation import require_integer
+from ...utils.wording import counted
 from .figures import publish, save_picture
 
 WIDTH = 360  # pixels

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from ppo_lite.course import challenge, make_cliff
-from ppo_lite.course.challenges import lesson01
+from ppo_lite.course.lessons.lesson01 import challenge as lesson01
 
 
 def direction(gradient):

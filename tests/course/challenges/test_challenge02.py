@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from ppo_lite.course import challenge, make_cliff
-from ppo_lite.course.tasks.stacked_tables import Herd
+from ppo_lite.course.worlds.stacked_tables import Herd
 
 NAME = "weights_in_any_weather"
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from ppo_lite.course import CAUTIOUS, challenge, make_cliff
-from ppo_lite.course.tasks.herd import Herd
+from ppo_lite.course.worlds.herd import Herd
 
 
 def ahead_in_probabilities(history, lag):

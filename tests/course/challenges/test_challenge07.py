@@ -7,7 +7,7 @@ import torch
 
 import ppo_lite as ppo
 from ppo_lite.course import challenge
-from ppo_lite.course.tasks.wind import Wind
+from ppo_lite.course.worlds.wind import Wind
 from ppo_lite.plumbing.arrays import Arrays
 from ppo_lite.plumbing.copies import Copies
 

@@ -6,7 +6,7 @@ from torch import nn
 
 import ppo_lite as ppo
 from ppo_lite.course import challenge
-from ppo_lite.course.challenges.lesson08 import CLUBS
+from ppo_lite.course.lessons.lesson08.challenge import CLUBS
 
 
 class Golfer(nn.Module):

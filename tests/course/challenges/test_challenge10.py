@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from ppo_lite.course import challenge, make_cliff
-from ppo_lite.course.challenges.lesson10 import PROBLEMS
+from ppo_lite.course.lessons.lesson10.challenge import PROBLEMS
 
 NAME = "step_for_every_square"
 

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from ppo_lite.course import challenge
-from ppo_lite.course.challenges import lesson13
+from ppo_lite.course.lessons.lesson13 import challenge as lesson13
 
 
 @pytest.mark.parametrize("language", lesson13.LANGUAGES)

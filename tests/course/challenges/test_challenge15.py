@@ -3,8 +3,8 @@
 import pytest
 
 from ppo_lite.course import challenge
-from ppo_lite.course.exercises.lesson13 import group_advantages
-from ppo_lite.course.exercises.lesson15 import leave_one_out
+from ppo_lite.course.lessons.lesson13.exercises import group_advantages
+from ppo_lite.course.lessons.lesson15.exercises import leave_one_out
 
 
 def by_success(weight):

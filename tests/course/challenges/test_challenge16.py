@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from ppo_lite.course import challenge
-from ppo_lite.course.exercises.lesson16 import sampler_probs
+from ppo_lite.course.lessons.lesson16.exercises import sampler_probs
 
 
 def worst_rank(logits, tokens):

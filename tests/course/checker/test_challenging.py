@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from ppo_lite.course import challenge
-from ppo_lite.course.challenges import JUDGES
+from ppo_lite.course.lessons import JUDGES
 
 
 def raises(*_, **__):

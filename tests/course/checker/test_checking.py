@@ -10,7 +10,7 @@ from torch.distributions import Categorical
 import ppo_lite as ppo
 from ppo_lite.course import check, use
 from ppo_lite.course.checker.exercise import Exercise, Trial
-from ppo_lite.course.exercises import EXERCISES
+from ppo_lite.course.lessons import EXERCISES
 
 NAME = "clipped_surrogate"
 

@@ -7,7 +7,7 @@ import ppo_lite as ppo
 from ppo_lite.course import check, clinic, tally, use
 from ppo_lite.course.checker.exercise import Trial
 from ppo_lite.course.checker.habits import muted
-from ppo_lite.course.exercises import EXERCISES
+from ppo_lite.course.lessons import EXERCISES
 
 HEAD = "def gae(rewards, values, next_values, terminated, truncated, gamma, lam):\n"
 ONE_LOOP = f"""{HEAD}

@@ -12,7 +12,7 @@ from ppo_lite.course.classroom.grading import supervisor
 from ppo_lite.course.classroom.grading.batch import grade
 from ppo_lite.course.classroom.grading.finding import find_submissions
 from ppo_lite.course.classroom.grading.limits import Limits
-from ppo_lite.course.exercises import BY_LESSON
+from ppo_lite.course.lessons import BY_LESSON
 
 RIGHT = f"return {TD_RIGHT}"
 STUB = f"{TD_HEAD}    raise NotImplementedError"

@@ -10,7 +10,7 @@ from toys import SOURCES, run_cells
 from ppo_lite.course import check, cliff_env, clinic
 from ppo_lite.course.classroom.editions import solutions_edition
 from ppo_lite.course.clinic.examination import examine
-from ppo_lite.course.exercises import EXERCISES
+from ppo_lite.course.lessons import EXERCISES
 
 PARTS = "critic_loss", "advantages", "make_policy", "iterate", "look", "actor_loss"
 FAULTY = dict(zip("ABCDEF", PARTS))

@@ -13,7 +13,7 @@ from toys import SOURCES, run_cells
 from ppo_lite.course import check
 from ppo_lite.course.checker.exercise import Exercise
 from ppo_lite.course.classroom.editions import solutions_edition, tags
-from ppo_lite.course.exercises import EXERCISES
+from ppo_lite.course.lessons import EXERCISES
 
 
 @cache

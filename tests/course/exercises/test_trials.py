@@ -6,7 +6,7 @@ from toys import SOURCES, run_cells
 import ppo_lite as ppo
 from ppo_lite.course import check
 from ppo_lite.course.classroom.editions import solutions_edition
-from ppo_lite.course.exercises import EXERCISES
+from ppo_lite.course.lessons import EXERCISES
 from ppo_lite.course.probes import run_probes
 
 pytestmark = pytest.mark.slow

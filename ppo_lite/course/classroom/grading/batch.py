@@ -10,7 +10,8 @@ from tqdm import tqdm
 
 from .handout import script
 from .limits import Limits
-from .records import INTERRUPTED, Grade, Result, Role, Script, Status, Submission
+from .records import INTERRUPTED, Grade, Submission
+from .results import Result, Role, Script, Status
 from .scheme import Scheme
 from .supervisor import Supervisor, process_context
 

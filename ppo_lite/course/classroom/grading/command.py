@@ -1,22 +1,19 @@
 """`ppo-lite grade`, from its options to what it prints."""
 
 import argparse
-import sys
-import tempfile
-from pathlib import Path
 
 from ..catalogue import lesson_exercises
+from ..commands import running
 from . import reports, spreadsheet
-from .batch import Interrupted, grade
+from .batch import Interrupted
 from .finding import find_submissions
-from .limits import Limits
 from .outputs import Outputs
 from .records import Grade
 from .roster import Roster, read_roster
 from .scheme import Scheme, make_scheme
 
 
-def run(options: argparse.Namespace, warning: str) -> None:
+def run(options: argparse.Namespace) -> None:
     """Everything that can be refused is, before any student's code runs."""
     weights = dict(options.weights)
     scheme = make_scheme(options.lessons, options.exercises, weights, options.challenges)
@@ -25,13 +22,11 @@ def run(options: argparse.Namespace, warning: str) -> None:
     if roster and any(path.resolve() == options.roster.resolve() for path in outputs.files):
         raise ValueError(f"{options.roster} is the roster. The results need another file.")
     outputs.require_writable()
-    with tempfile.TemporaryDirectory(prefix="ppo-lite-", ignore_cleanup_errors=True) as scratch:
+    with running.scratch_folder(options) as scratch:
         teachers = [options.roster] if roster else []
-        submissions = find_submissions(options.paths, Path(scratch), roster, teachers)
-        print(warning, file=sys.stderr)
-        limits = Limits(options.timeout, options.memory)
+        submissions = find_submissions(options.paths, scratch, roster, teachers)
         try:
-            grades = grade(submissions, limits, options.jobs, scheme=scheme)
+            grades = running.grade_all(submissions, scheme, options)
         except Interrupted as stop:
             if any(one.results for one in stop.grades):
                 _report(stop.grades, outputs, scheme, roster)

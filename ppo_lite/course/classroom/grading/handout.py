@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from ...challenges import JUDGES
-from ...exercises import BY_LESSON
+from ...lessons import BY_LESSON, JUDGES
 from ..catalogue import lesson_sources
 from ..editions import solutions_edition, student_edition, tags
-from .records import Role, Script, Statement, Submission
+from .records import Submission
+from .results import Role, Script, Statement
 from .statements import split
 
 

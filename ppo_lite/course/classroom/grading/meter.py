@@ -7,7 +7,7 @@ from collections import defaultdict
 import psutil
 
 from .limits import Limits
-from .records import Result, Status, Step
+from .results import Result, Status, Step
 
 IDLE_SHARE = 0.02
 """Code that uses less of a core than this, over a second, is waiting for something."""

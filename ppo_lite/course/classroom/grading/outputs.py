@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from ....plumbing.files import write_together
+from ....utils.files import write_together
 from . import gradebook, own_words, reports, spreadsheet
 from .records import INTERRUPTED, Grade
 from .roster import Roster

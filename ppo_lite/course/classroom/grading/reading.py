@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from ...exercises import BY_LESSON
+from ...lessons import BY_LESSON
 from ..catalogue import lesson_sources
 from ..questions import own_words
 from .limits import CODE_CHARACTERS, FILE_MEGABYTES

@@ -5,7 +5,8 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
-from .records import UNCLEAR, Grade, Result, Status, Submission
+from .records import UNCLEAR, Grade, Submission
+from .results import Result, Status
 from .roster import Roster
 
 FEEDBACK_HEADING = "ppo-lite feedback"

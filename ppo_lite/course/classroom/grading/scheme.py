@@ -4,8 +4,7 @@ import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ...challenges import JUDGES
-from ...exercises import EXERCISES
+from ...lessons import EXERCISES, JUDGES
 from ..catalogue import lesson_sources
 from .handout import handout
 from .records import Grade

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 
-from ....plumbing.files import as_text
+from ....utils.files import as_text
 from .records import Grade
 from .reports import one_line
 

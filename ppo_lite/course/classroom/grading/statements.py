@@ -8,7 +8,8 @@ from functools import lru_cache
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from .records import Cell, Role, Statement
+from .records import Cell
+from .results import Role, Statement
 
 TRANSPARENT_MAGICS = {"time", "capture", "prun"}
 """They only measure or silence their Python, so it runs without them."""

@@ -15,11 +15,12 @@ from typing import Any
 import psutil
 
 from ...checker.exercise import Exercise
-from ...exercises import EXERCISES
+from ...lessons import EXERCISES
 from .limits import MOST_STOPS, PATIENCE, TRIAL_FACTOR, Limits
 from .meter import Meter, family
-from .records import Result, Script, Status, Step, Submission
+from .records import Submission
 from .replay import examiner
+from .results import Result, Script, Status, Step
 from .workspace import furnish
 
 # Either way a process starts from a state that no student's code has touched. A fork server only

@@ -15,7 +15,7 @@ import threading
 from multiprocessing.connection import Connection
 
 from ....display.figures import prepare
-from ..records import Result, Script, Step
+from ..results import Result, Script, Step
 from .laps import Replay
 from .stopping import refuse_input
 

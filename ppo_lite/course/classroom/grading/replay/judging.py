@@ -11,8 +11,8 @@ from ....checker.challenging import challenge
 from ....checker.checking import examine
 from ....checker.exercise import Answer
 from ....checker.verdict import Verdict
-from ....exercises import EXERCISES
-from ..records import Result, Status
+from ....lessons import EXERCISES
+from ..results import Result, Status
 from .names import Names
 from .stopping import AskedForInput, training_allowed
 

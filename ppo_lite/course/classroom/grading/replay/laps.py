@@ -8,8 +8,8 @@ import traceback
 from collections.abc import Callable
 from itertools import groupby
 
-from .....plumbing.seeding import seeded
-from ..records import Result, Role, Script, Statement, Status, Step
+from .....utils.seeding import seeded
+from ..results import Result, Role, Script, Statement, Status, Step
 from .judging import special_case
 from .marking import Marker
 from .names import Names

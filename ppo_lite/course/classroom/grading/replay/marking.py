@@ -16,8 +16,8 @@ from ..... import course
 from ....checker.checking import BY_NAME
 from ....checker.own_code import is_own
 from ....checker.verdict import Verdict
-from ....exercises import EXERCISES
-from ..records import Result, Role, Script, Statement, Status, Step
+from ....lessons import EXERCISES
+from ..results import Result, Role, Script, Statement, Status, Step
 from .judging import judge
 from .names import Names
 from .stopping import Stopped

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..records import Result, Statement
+from ..results import Result, Statement
 
 
 @dataclass

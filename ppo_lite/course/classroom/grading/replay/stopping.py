@@ -9,11 +9,11 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import ppo_lite as ppo
 
-from .....extensions.stack.training import train_stack
+from .....study.stack.training import train_stack
 from .... import explore, playground, show, watch
 from ....checker.borrowing import in_place_of, swapped
 from ....display.figures import render
-from ....tasks.pretrained import load_models
+from ....worlds.pretrained import load_models
 
 
 class Stopped(BaseException):

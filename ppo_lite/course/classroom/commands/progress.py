@@ -1,0 +1,38 @@
+"""`ppo-lite progress`."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from . import FOLDER, path
+
+
+def add_to(commands: Any) -> None:
+    progress = commands.add_parser(
+        "progress",
+        allow_abbrev=False,
+        help="show how far you are in the course",
+        description="Check your own saved answers, and say what comes next.",
+    )
+    progress.add_argument(
+        "folder", nargs="?", type=path, metavar="DIR", help=f"({FOLDER}, notebooks, or this one)"
+    )
+    progress.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    from ..catalogue import lesson_exercises
+    from ..grading import reports
+    from ..grading.batch import grade
+    from ..grading.limits import Limits
+    from ..grading.workspace import files_around
+    from ..progress import own_notebooks
+
+    folder = options.folder or next(filter(Path.is_dir, map(Path, (FOLDER, "notebooks", "."))))
+    found = own_notebooks(folder)
+    if not found:
+        raise ValueError(f"{folder.absolute()} holds no lessons. Name the folder that does.")
+    files = files_around(folder)
+    found = [replace(one, files=files) for one in found]
+    print(reports.progress(grade(found, Limits(), bar=False), lesson_exercises()))

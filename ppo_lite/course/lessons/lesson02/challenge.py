@@ -1,0 +1,66 @@
+"""Lesson 02's challenge: weigh the steps when the weather drowns the rewards."""
+
+import torch
+from torch import Tensor
+
+from ...checker.exercise import Answer, Failure, Judge, Unusable
+from ...worlds.cliff import make_cliff
+from ...worlds.stacked_tables import Herd
+
+COASTS = {(0, 1, 2, 3): 24, (1, 3, 0, 0): 28, (0, 1, 3, 1): 25}  # the grass, and the best return
+GOATS, WALKS, UPDATES, RATE = 12, 8, 60, 2.0
+WEATHER = 50.0  # its standard deviation
+NEEDED = 0.75  # of the way from the random goat's return to the best
+
+
+def _weights(answer: Answer, states: Tensor, rewards: Tensor, alive: Tensor) -> Tensor:
+    """The answer's weights `[T, N]` for one goat's batch, scaled to a mean square of 1."""
+    weights = answer(states.clone(), rewards.clone(), alive.clone())
+    if not isinstance(weights, Tensor):
+        kind = "None" if weights is None else f"a value of type {type(weights).__name__}"
+        raise Unusable(f"It must return a tensor, but it returned {kind}.")
+    if weights.shape != rewards.shape:
+        raise Unusable(
+            f"It must return a weight for each step, {list(rewards.shape)}, "
+            f"but its result has the shape {list(weights.shape)}."
+        )
+    weights = torch.where(alive, weights.detach().double(), 0.0)
+    if not weights.isfinite().all():
+        raise Unusable("A real step's weight is NaN or infinite. Did you divide by a count of 0?")
+    return (weights / weights[alive].square().mean().sqrt().clamp(min=1e-30)).float()
+
+
+def _train(answer: Answer, herd: Herd) -> tuple[float, float]:
+    """The goats' mean exact return, before and after training."""
+    logits = torch.zeros(herd.size, 3)
+    before = herd.expected_returns(logits.softmax(-1)).mean().item()
+    for _ in range(UPDATES):
+        probs = logits.softmax(-1)
+        played = herd.sample(probs, WALKS)
+        rewards = (played.rewards + WEATHER * torch.randn(GOATS * WALKS)) * played.alive
+        fields = played.states % len(herd.cliff.states), rewards, played.alive
+        batches = zip(*(field.split(WALKS, dim=1) for field in fields))
+        weights = torch.cat([_weights(answer, *batch) for batch in batches], dim=1)
+        logits += RATE * herd.gradient(probs, played, weights)
+    return before, herd.expected_returns(logits.softmax(-1)).mean().item()
+
+
+def weights_in_any_weather(answer: Answer) -> Failure | str:
+    """Passes if the goats get most of the way to the best return on every coast."""
+    shares, lines = [], []
+    for grass, best in COASTS.items():
+        before, after = _train(answer, Herd(make_cliff(grass), GOATS))
+        shares.append((after - before) / (best - before))
+        lines.append(f"Grass {grass}: from {before:.1f} to {after:.1f}. The best is {best}.")
+    found = f"On their worst coast, your goats got {max(min(shares), 0):.0%} of the way to the best"
+    if min(shares) >= NEEDED:
+        return f"{found} return, and {NEEDED:.0%} was needed."
+    found += f" return, and {NEEDED:.0%} is needed."
+    if min(shares) < 0.35:
+        advice = "Do your weights depend on the grass, and hardly at all on the weather?"
+        return Failure("learns_little", f"{found} {advice}", "\n".join(lines))
+    advice = "They do learn. What else in your weights says nothing about the action?"
+    return Failure("learns_slowly", f"{found} {advice}", "\n".join(lines))
+
+
+JUDGES: dict[str, Judge] = {"weights_in_any_weather": weights_in_any_weather}

@@ -1,0 +1,76 @@
+"""Lesson 06's challenge: choose what to send to a collector that gets it late."""
+
+import torch
+from torch import Tensor
+
+from ....objectives import clipped_surrogate
+from ...checker.exercise import Answer, Failure, Judge, Unusable
+from ...worlds.cliff import CAUTIOUS, make_cliff
+from ...worlds.herd import Herd
+
+GOATS, UPDATES, LAG, SCORED = 8, 60, 8, 10
+NEEDED, NEEDED_ON_THE_WIDE_COAST = 7.0, 19.0
+WIDE_COAST = tuple(row / 2 for row in range(11))
+
+
+def _sent(answer: Answer, history: Tensor) -> Tensor:
+    """One goat's `history` `[k, 3]` -> the log-probabilities `[3]` that its collector will get."""
+    logits = answer(history.clone(), LAG)
+    if not isinstance(logits, Tensor):
+        found = "None" if logits is None else f"a {type(logits).__name__}"
+        raise Unusable(f"It must return a tensor of three logits, but it returned {found}.")
+    if logits.shape != (3,):
+        raise Unusable(f"It must return shape [3], but it returned {list(logits.shape)}.")
+    if not logits.isfinite().all():
+        raise Unusable(
+            f"With a history of length {len(history)} it returned {logits.tolist()}. The logits "
+            "must be finite. Did it take the logarithm of 0, or of a negative number?"
+        )
+    return logits.detach().float().log_softmax(0)
+
+
+def _late_return(answer: Answer, herd: Herd) -> float:
+    """The learners' mean exact return over the last updates of a run."""
+    logits = torch.tensor(CAUTIOUS).log().repeat(GOATS, 1).requires_grad_()
+    history = logits.detach().clone()[:, None]  # [GOATS, k, 3]
+    on_the_way = [history[:, 0]] * LAG
+    for _ in range(UPDATES):
+        on_the_way.append(torch.stack([_sent(answer, own) for own in history]))
+        collector = on_the_way.pop(0)
+        actions, advantages = herd.walk(collector.exp(), 32, critic=collector.exp())
+        for _ in range(8):
+            log_prob = logits.log_softmax(-1).gather(1, actions)
+            gain = GOATS * clipped_surrogate(
+                log_prob, collector.gather(1, actions), advantages, 0.2
+            )
+            logits = (logits + 0.2 * torch.autograd.grad(gain, logits)[0]).detach().requires_grad_()
+        history = torch.cat([history, logits.detach().log_softmax(-1)[:, None]], dim=1)
+    return herd.returns(history[:, -SCORED:].exp()).mean().item()
+
+
+def _judge(answer: Answer) -> Failure | str:
+    found = _late_return(answer, Herd(make_cliff()))
+    if not found >= NEEDED:
+        return Failure(
+            "too_slow",
+            f"On the cliff the learner's return is {found:.2f}, and it needs {NEEDED:g}. Sending "
+            "its current weights gets about 6.6. Where will it want the clip range to be, by the "
+            "time that your logits arrive?",
+            "",
+        )
+    wide = _late_return(answer, Herd(make_cliff(WIDE_COAST)))
+    if not wide >= NEEDED_ON_THE_WIDE_COAST:
+        return Failure(
+            "one_coast_only",
+            f"On the cliff it gets {found:.2f}, which is enough. On the wider coast it gets "
+            f"{wide:.2f}, and needs {NEEDED_ON_THE_WIDE_COAST:g}. The best policy is another one "
+            "there, so let the history say where to go.",
+            "",
+        )
+    return (
+        f"Despite a lag of {LAG}, the learner's return is {found:.2f} on the cliff ({NEEDED:g} "
+        f"needed), and {wide:.2f} on the wider coast ({NEEDED_ON_THE_WIDE_COAST:g} needed)."
+    )
+
+
+JUDGES: dict[str, Judge] = {"what_to_send": _judge}

@@ -1,0 +1,46 @@
+"""Lesson 15's challenge: advantages that raise pass@1 without giving up the hard problems."""
+
+import torch
+from torch import Tensor
+
+from ....objectives import clipped_surrogate
+from ...checker.exercise import Answer, Failure, Judge, Unusable
+from ...worlds.adders import Adders
+
+MODELS, STUDY, UPDATES, GROUP = 8, 70, 40, 8
+NEEDED = {1: 0.65, 64: 0.9}  # pass@k, by k
+
+
+def _advantages(answer: Answer, rewards: Tensor) -> Tensor:
+    result = answer(rewards.clone())
+    if not isinstance(result, Tensor) or result.shape != rewards.shape:
+        raise Unusable(
+            f"It must return a tensor of the rewards' shape. It returned {result!r:.60}."
+        )
+    if not result.isfinite().all():
+        raise Unusable("Some advantages are not finite. Does a group of equal rewards give 0 / 0?")
+    return result.detach().float()
+
+
+def _judge(answer: Answer) -> Failure | str:
+    models = Adders(MODELS).study(STUDY)
+    optimizer = torch.optim.Adam(models.parameters(), 0.05, maximize=True)
+    for _ in range(UPDATES):
+        tokens, mask, rewards = models.attempt(GROUP)
+        advantages = torch.cat([_advantages(answer, each) for each in rewards.chunk(MODELS)])
+        old, advantages = models.log_prob(tokens).detach(), advantages[..., None] * mask
+        for _ in range(2):
+            optimizer.zero_grad()
+            (MODELS * clipped_surrogate(models.log_prob(tokens), old, advantages, 0.2)).backward()
+            optimizer.step()
+    misses = 1 - models.log_chances().detach().exp()
+    passes = {k: float(1 - (misses**k).mean()) for k in NEEDED}
+    report = ", and ".join(f"pass@{k} is {passes[k]:.1%} (needs {NEEDED[k]:.0%})" for k in NEEDED)
+    if not passes[1] >= NEEDED[1]:
+        return Failure("learnt_too_little", f"The models have learnt too little: {report}.", "")
+    if passes[64] < NEEDED[64]:
+        return Failure("problems_lost", f"The models have given some problems up: {report}.", "")
+    return f"On average, {report}."
+
+
+JUDGES: dict[str, Judge] = {"advantages_for_breadth": _judge}
