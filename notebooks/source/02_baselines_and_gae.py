@@ -22,7 +22,7 @@ import torch
 import ppo_lite as ppo
 from ppo_lite.course import challenge, check, choice, cliff_env, counted, diagrams, explore
 from ppo_lite.course import make_cliff, maps, plots, prepare, show, slider, tally, use, watch
-from ppo_lite.course.worlds.stacked_tables import Herd
+from ppo_lite.course.lessons.lesson02 import Herd
 
 SEED = 0
 prepare(SEED)

@@ -22,7 +22,7 @@ import torch
 import ppo_lite as ppo
 from ppo_lite.course import CAUTIOUS, SHORT_RUN, challenge, check, cliff_env, counted, explore
 from ppo_lite.course import make_cliff, maps, plots, prepare, show, slider, tally, use, watch
-from ppo_lite.course.worlds.fog_updates import advantages_of_actions, peak_of_penalty
+from ppo_lite.course.lessons.lesson04 import advantages_of_actions, peak_of_penalty
 
 SEED = 0
 prepare(SEED)

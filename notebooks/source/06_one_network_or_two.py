@@ -35,7 +35,7 @@ import ppo_lite as ppo
 from ppo_lite.course import CAUTIOUS, SHORT_RUN, challenge, check, counted, diagrams, explore
 from ppo_lite.course import make_cliff, maps, plots, prepare, show, slider, tally, use, watch
 from ppo_lite.course.networks import NormalizedActor
-from ppo_lite.course.worlds.herd import Herd
+from ppo_lite.course.lessons.lesson06 import HerdInFog
 
 SEED = 0
 prepare(SEED)
@@ -617,11 +617,11 @@ Worse, a program with this bug compares the policy with itself. It logs a KL of 
 
 So far, sharing looks like a mere convenience. To see what it buys, we take it away. Call the model that acts the **collector**, and the one that is trained the **learner**. Large systems run them on different machines, and the learner does not wait while its weights travel to the collector and the data travel back. So each batch comes from weights that are some updates old. That number of updates is the **lag**, $L$. Shared weights have a lag of 0. Any other lag fails the first-ratio test, since the learner has moved on by the time that the batch arrives.
 
-Here is PPO with a steady lag, for the goat in fog. It has neither of the bugs above: the ratio's denominator is the probability with which the collector really acted. We give the goat a perfect critic, which supplies the exact advantages of the collector's policy, so that nothing but the lag can go wrong. A `Herd` lets us train many independent goats at once, one in each row of a tensor.
+Here is PPO with a steady lag, for the goat in fog. It has neither of the bugs above: the ratio's denominator is the probability with which the collector really acted. We give the goat a perfect critic, which supplies the exact advantages of the collector's policy, so that nothing but the lag can go wrong. A `HerdInFog` lets us train many independent goats at once, one in each row of a tensor.
 """
 
 # %%
-herd, goats, updates, rate = Herd(cliff), 32, 200, 0.2
+herd, goats, updates, rate = HerdInFog(cliff), 32, 200, 0.2
 clipped = partial(ppo.clipped_surrogate, epsilon=epsilon)
 
 

@@ -30,7 +30,7 @@ import ppo_lite as ppo
 from ppo_lite.course import challenge, check, counted, explore, plots
 from ppo_lite.course import prepare, show, slider, tally, use, watch
 from ppo_lite.course.probes import PROBES
-from ppo_lite.course.worlds.wind import POINTS, Wind, nearest_point, scent
+from ppo_lite.course.lessons.lesson07 import POINTS, Wind, nearest_point, scent
 
 SEED = 0
 prepare(SEED)

@@ -25,7 +25,7 @@ import torch
 import ppo_lite as ppo
 from ppo_lite.course import challenge, check, counted, explore, plots, prepare, show, slider
 from ppo_lite.course import tally, use
-from ppo_lite.course.worlds.adders import TOKENS, Adders
+from ppo_lite.course.lessons.lesson15 import TOKENS, Adders
 
 SEED = 0
 prepare(SEED)

@@ -25,7 +25,7 @@ import torch
 import ppo_lite as ppo
 from ppo_lite.course import challenge, check, counted, explore, plots, prepare, show, slider
 from ppo_lite.course import tally, use
-from ppo_lite.course.worlds.pretrained import load_models
+from ppo_lite.course.lessons.lesson17 import load_models
 
 SEED = 0
 prepare(SEED)

@@ -2,14 +2,13 @@
 
 from ..utils.wording import counted
 from . import diagrams, maps, plots
-from .checker.challenging import challenge
-from .checker.checking import check, use
 from .checker.verdict import Verdict
 from .classroom.tally import tally
 from .display.figures import prepare, show
 from .display.playground import playground
 from .display.video import watch
 from .display.widgets import choice, drive_widgets, explore, slider
+from .lessons.checks import challenge, check, use
 from .worlds.cliff import CAUTIOUS, Cliff, make_cliff
 from .worlds.mdp import Episodes, TabularMDP, make_hill
 from .worlds.settings import SHORT_RUN

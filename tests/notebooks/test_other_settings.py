@@ -1,8 +1,8 @@
 """Every lesson runs with other numbers in it, and with its exercise cells skipped.
 
-A lesson's file in `tests/other_settings` has `CHANGES`, from the lesson's text to a student's, and
-patterns that the page must then match, `SHOWN`, or must not, `NOT_SHOWN`. The instructor guide's
-snippet for the lesson runs at the end.
+A lesson's `other_settings.py` has `CHANGES`, from the lesson's text to a student's, and patterns
+that the page must then match, `SHOWN`, or must not, `NOT_SHOWN`. The instructor guide's snippet for
+the lesson runs at the end.
 """
 
 import re
@@ -36,7 +36,7 @@ def snippet_for(source):
 @pytest.mark.slow
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
 def test_the_page_follows_the_settings(source, tmp_path):
-    settings = import_module(f"other_settings.lesson{source.name[:2]}")
+    settings = import_module(f"course.lessons.lesson{source.name[:2]}.other_settings")
     cells = [c for c in student_edition(source).cells if c.cell_type == "code"]
     code = "\n# %%\n".join(cell.source for cell in cells if "exercise" not in tags(cell))
     for old, new in settings.CHANGES.items():

@@ -2,19 +2,18 @@
 
 import contextlib
 import difflib
-import functools
 import io
-import sys
 from collections.abc import Mapping
 from types import FunctionType
 from typing import Any, NamedTuple
 
+import torch
+
 from ...utils.seeding import seeded
-from ..lessons import EXERCISES
-from .borrowing import ADVICE, Borrowed, disabled, off_limits
-from .diagnosis import Result, diagnose
+from .borrowing import ADVICE, Borrowed, guard
+from .diagnosis import diagnose
 from .errors import explain_error
-from .exercise import Answer, Exercise, Failure, Trial, attempt
+from .exercise import Answer, CaseResult, Exercise, Exercises, Failure, Judge, Trial, attempt
 from .habits import muted, on_small_inputs, slowness
 from .own_code import Definitions, definitions, is_own
 from .verdict import Verdict
@@ -33,23 +32,15 @@ class Finding(NamedTuple):
 _passed_trials: dict[str, tuple[Answer, Definitions, Finding]] = {}
 
 
-def check(name: str, answer: Answer = BY_NAME) -> Verdict:
-    """Compare `answer` with the reference for exercise `name`. Its errors become the verdict.
-
-    Without an `answer`, it checks the notebook's function of that name.
-    """
+def forget_trial(name: str) -> None:
+    """Make the next examination of `name` start afresh."""
     _passed_trials.pop(str(name), None)
-    return examine(name, answer, sys._getframe(1).f_globals).verdict
 
 
-def use(name: str, answer: Answer = BY_NAME) -> Answer:
-    """`answer` if it passes the check `name`, and otherwise the reference. Prints which.
-
-    Without an `answer`, it takes the notebook's function of that name, if there is one.
-    """
-    notebook = sys._getframe(1).f_globals
-    verdict, prints, slow = examine(name, answer, notebook)
-    reference = EXERCISES[name].solution
+def choose(exercises: Exercises, name: str, answer: Answer, notebook: Mapping[str, Any]) -> Answer:
+    """The function that a lesson should run: `answer` if it passes, or else the reference."""
+    verdict, prints, slow = examine(exercises, name, answer, notebook)
+    reference = exercises[name].solution
     if not verdict:
         print(f"Using the reference {name}, until yours passes and you run this cell again.")
         return reference
@@ -63,23 +54,23 @@ def use(name: str, answer: Answer = BY_NAME) -> Answer:
     return answer
 
 
-def examine(name: str, answer: Answer, notebook: Mapping[str, Any]) -> Finding:
-    """`notebook` holds the globals of the code that asks."""
-    exercise = _find(name)
-    if answer is BY_NAME and name not in notebook:
-        advice = f"Run the cell that defines {name}, and then run this one again."
-        return Finding(Verdict(name, False, advice, mistake="not_written"))
-    answer = notebook[name] if answer is BY_NAME else answer
-    if not callable(answer):
-        advice = f'Pass the function itself, without calling it: check("{name}", {name}).'
-        return Finding(Verdict(name, False, advice, mistake="not_a_function"))
+def examine(
+    exercises: Exercises, name: str, answer: Answer, notebook: Mapping[str, Any]
+) -> Finding:
+    """Judge an answer to the exercise `name`. `notebook` has the globals of the code that asks."""
+    _require_known("exercise", name, exercises)
+    exercise, answer = exercises[name], notebook.get(name, BY_NAME) if answer is BY_NAME else answer
+    if (refusal := _not_a_function(name, answer)) is not None:
+        return Finding(refusal)
 
     # The grader refuses an answer that borrows. A program that tries some function out may do so.
     named = isinstance(answer, FunctionType) and answer.__name__ == name
-    named = named and is_own(answer.__globals__)
-    guarded = _guarded(name, answer) if named or notebook.get(name) is answer else answer
+    guarded = answer
+    if (named and is_own(answer.__globals__)) or notebook.get(name) is answer:
+        forbidden = {name, *(exercise.off_limits if isinstance(exercise, Trial) else ())}
+        guarded = guard(answer, forbidden, once=isinstance(exercise, Trial))
     if isinstance(exercise, Exercise):
-        return _compare(name, exercise, answer, guarded)
+        return _compare(exercises, name, exercise, answer, guarded)
     earlier = _passed_trials.pop(name, None)
     known = earlier and earlier[0] is answer and earlier[1] == definitions(answer)
     finding = earlier[2] if earlier and known else _hold_trial(name, exercise, answer, guarded)
@@ -88,29 +79,39 @@ def examine(name: str, answer: Answer, notebook: Mapping[str, Any]) -> Finding:
     return finding
 
 
-def _guarded(name: str, answer: Answer) -> Answer:
-    """It raises `Borrowed` on reaching the package's solution."""
-    forbidden = off_limits(name)
+def try_challenge(
+    judges: Mapping[str, Judge], name: str, answer: Answer, notebook: Mapping[str, Any]
+) -> Verdict:
+    """Judge an answer to the challenge `name`, by what it does."""
+    _require_known("challenge", name, judges)
+    answer = notebook.get(name, BY_NAME) if answer is BY_NAME else answer
+    if (refusal := _not_a_function(name, answer)) is not None:
+        return refusal
+    try:
+        with seeded(0), torch.enable_grad():
+            found = judges[name](answer)
+    except (Exception, SystemExit) as error:
+        found = Failure(*explain_error(error, name, answer, trains=True), details="")
+    if isinstance(found, Failure):
+        return Verdict(name, False, found.advice, found.details, found.name)
+    return Verdict(name, True, found)
 
-    @functools.wraps(answer)
-    def guarded(*arguments: Any, **keywords: Any) -> Any:
-        with disabled(forbidden):
-            return answer(*arguments, **keywords)
 
-    return guarded
-
-
-def _compare(name: str, exercise: Exercise, answer: Answer, guarded: Answer) -> Finding:
+def _compare(
+    exercises: Exercises, name: str, exercise: Exercise, answer: Answer, guarded: Answer
+) -> Finding:
     with seeded(0):
         cases = list(exercise.cases())
     results = [
-        Result(case, attempt(exercise, exercise.solution, case), attempt(exercise, guarded, case))
+        CaseResult(
+            case, attempt(exercise, exercise.solution, case), attempt(exercise, guarded, case)
+        )
         for case in cases
     ]
     if any(isinstance(result.outcome.error, Borrowed) for result in results):
         return Finding(Verdict(name, False, ADVICE, mistake="borrowed"))
     try:
-        failure = diagnose(name, exercise, answer, results)
+        failure = diagnose(name, exercise, answer, results, exercises)
     except Exception as error:  # an exotic result: a sparse tensor, an object whose repr raises
         advice = f"Its result could not be read ({type(error).__name__}). Return plain tensors."
         failure = Failure("wrong_form", advice, "")
@@ -142,11 +143,20 @@ def _hold_trial(name: str, trial: Trial, answer: Answer, guarded: Answer) -> Fin
     return Finding(Verdict(name, True, trial.praise), prints=bool(printed.getvalue()))
 
 
-def _find(name: str) -> Exercise | Trial:
+def _require_known(kind: str, name: str, known: Mapping[str, object]) -> None:
     if not isinstance(name, str):
-        raise TypeError('Give the name of the exercise first, as in check("gae", gae).')
-    if name not in EXERCISES:
-        close = difflib.get_close_matches(name, EXERCISES, n=1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(EXERCISES)}."
-        raise ValueError(f"There is no exercise {name!r}. {hint}")
-    return EXERCISES[name]
+        raise TypeError(f"Give the name of the {kind} first, in quotes. Got {name!r}.")
+    if name not in known:
+        close = difflib.get_close_matches(name, known, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(known)}."
+        raise ValueError(f"There is no {kind} {name!r}. {hint}")
+
+
+def _not_a_function(name: str, answer: object) -> Verdict | None:
+    if answer is BY_NAME:
+        advice = f"Run the cell that defines {name}, and then run this one again."
+        return Verdict(name, False, advice, mistake="not_written")
+    if not callable(answer):
+        advice = f"This is of type {type(answer).__name__}. Pass the function, without calling it."
+        return Verdict(name, False, advice, mistake="not_a_function")
+    return None

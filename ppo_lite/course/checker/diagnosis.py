@@ -7,20 +7,30 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from .errors import explain_error
-from .exercise import RESULT, Answer, Exercise, Failure, Result, is_extreme, is_gradient
+from .exercise import (
+    RESULT,
+    Answer,
+    CaseResult,
+    Exercise,
+    Exercises,
+    Failure,
+    is_extreme,
+    is_gradient,
+)
 from .matching import agree, as_double, describe, form_problem, ordinal
 from .naming import Search
-
-__all__ = ["Result", "diagnose"]
 
 BY_HAND = 24
 """The most numbers that an input may hold, if the student is to work through it."""
 
 
 def diagnose(
-    name: str, exercise: Exercise, answer: Answer, results: Sequence[Result]
+    name: str, exercise: Exercise, answer: Answer, results: Sequence[CaseResult], others: Exercises
 ) -> Failure | None:
-    """What is wrong with `answer`, judged by its `results` on all cases. None if nothing is."""
+    """What is wrong with `answer`, judged by its `results` on all cases. None if nothing is.
+
+    `others` are the exercises whose functions it may call.
+    """
     failed = sorted((r for r in results if r.failed), key=lambda r: is_extreme(r.case))
     if not failed:
         return None
@@ -36,14 +46,14 @@ def diagnose(
         mistake, advice = _explain_result(search, shown)
     if mistake.endswith("not_written"):
         return Failure(mistake, advice, "")
-    mistake, advice = search.wrong_helper() or (mistake, advice)
+    mistake, advice = search.wrong_helper(others) or (mistake, advice)
     errors = [r.outcome.error for r in failed if r.outcome.error is not None]
     if mistake == "wrong_value" and errors:  # an error often says more than a wrong number
         advice += f" It also fails on a later input. {explain_error(errors[0], name, answer)[1]}"
     return Failure(mistake, advice, _details(shown))
 
 
-def _explain_result(search: Search, shown: Result) -> tuple[str, str]:
+def _explain_result(search: Search, shown: CaseResult) -> tuple[str, str]:
     if shown.outcome.changed:
         return "changed_input", (
             f"It changes its argument {shown.outcome.changed[0]}, which the caller still needs. "
@@ -88,7 +98,7 @@ def _wrong_items(got: object, wanted: object, key: str) -> str:
     return f"Only the {last} item of {key} is wrong. "
 
 
-def _how_to_search(shown: Result) -> str:
+def _how_to_search(shown: CaseResult) -> str:
     """How to look for a fault that we cannot name."""
     if shown.reference.random:
         return (
@@ -116,7 +126,7 @@ def _size(value: object) -> int:
     return value.numel() if isinstance(value, Tensor) else 1
 
 
-def _details(shown: Result) -> str:
+def _details(shown: CaseResult) -> str:
     def entry(label: str, value: object) -> str:
         first, _, rest = describe(value).partition("\n")
         return f"  {label}{first}\n{textwrap.indent(rest, ' ' * (len(label) + 2))}".rstrip()

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import io
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -71,7 +71,11 @@ class Trial:
     solution: Answer
     judge: Callable[[Answer], Failure | None]
     praise: str
+    off_limits: Sequence[str] = ()
+    """The package's functions that an answer may not call, by their qualified names."""
 
+
+Exercises = Mapping[str, Exercise | Trial]
 
 Judge = Callable[[Answer], Failure | str]
 """Tries an answer to a challenge. Says why it falls short, or else what it achieved."""
@@ -89,7 +93,7 @@ class Outcome:
     """Whether random numbers were drawn."""
 
 
-class Result(NamedTuple):
+class CaseResult(NamedTuple):
     """What the reference and the answer made of one case."""
 
     case: Case

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ..checker.exercise import Case
+from .exercise import Case
 
 RATIO_OF_LOGS = "This divides the log-probabilities. The ratio is that of the probabilities."
 UNDERFLOW = (

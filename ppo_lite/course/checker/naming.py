@@ -3,7 +3,16 @@
 from collections.abc import Collection, Sequence
 from functools import cache
 
-from .exercise import Answer, Exercise, Outcome, Result, attempt, is_extreme, is_gradient
+from .exercise import (
+    Answer,
+    CaseResult,
+    Exercise,
+    Exercises,
+    Outcome,
+    attempt,
+    is_extreme,
+    is_gradient,
+)
 from .matching import agree
 from .slips import common_mends, helper_mends
 
@@ -14,7 +23,7 @@ Named = tuple[str, str]
 class Search:
     """Runs the answer, its mends and the known mistakes on the cases, each at most once."""
 
-    def __init__(self, exercise: Exercise, answer: Answer, results: Sequence[Result]) -> None:
+    def __init__(self, exercise: Exercise, answer: Answer, results: Sequence[CaseResult]) -> None:
         self.exercise, self.answer, self.results = exercise, answer, results
         self._attempt = cache(lambda answer, i: attempt(exercise, answer, results[i].case))
         # The failed cases come first, because they end most comparisons at once.
@@ -25,9 +34,9 @@ class Search:
         flowing = {key for key, value in facts if is_gradient(key) and value.any()}
         self.constants = self.gradients - flowing
 
-    def wrong_helper(self) -> Named | None:
+    def wrong_helper(self, others: Exercises) -> Named | None:
         """Another exercise's function, if that is all that is wrong."""
-        for mend in helper_mends(self.answer):
+        for mend in helper_mends(self.answer, others):
             if self._alike(mend.answer, self.exercise.solution, self.every):
                 return mend.name, mend.advice
         return None

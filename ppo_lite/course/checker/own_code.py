@@ -1,15 +1,16 @@
 """Tell the student's own code from the libraries', and find what else of theirs it relies on."""
 
+import dis
 import sysconfig
+from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
-from .bytecode import WRITES, global_names
-
 Definitions = dict[tuple[CodeType, str], object]
 """What a global name stood for, by the code that reads it and that name."""
 
+READS, WRITES = ("LOAD_GLOBAL", "LOAD_NAME"), ("STORE_GLOBAL",)
 _LIBRARIES = (Path(__file__).parents[2], Path(sysconfig.get_path("stdlib")))
 
 
@@ -18,6 +19,14 @@ def is_own(namespace: dict[str, Any]) -> bool:
     path = Path(namespace.get("__file__") or "")
     installed = {"site-packages", "dist-packages"} & set(path.parts)
     return not installed and not any(map(path.is_relative_to, _LIBRARIES))
+
+
+def global_names(code: CodeType, uses: tuple[str, ...] = READS) -> Iterator[str]:
+    """The globals that `code` reads, or with `WRITES` assigns to, in its inner functions too."""
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname in uses)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from global_names(constant, uses)
 
 
 def definitions(answer: object) -> Definitions:

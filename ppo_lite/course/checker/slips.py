@@ -13,11 +13,9 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from ..lessons import EXERCISES
-from .bytecode import global_names
-from .exercise import Answer, Exercise
+from .exercise import Answer, Exercise, Exercises
 from .inputs import RATIO_OF_LOGS
-from .own_code import is_own
+from .own_code import global_names, is_own
 
 
 class Mend(NamedTuple):
@@ -30,12 +28,12 @@ class Mend(NamedTuple):
     """Whether it may be named beside a known mistake. A swapped call can forge one."""
 
 
-def helper_mends(answer: Answer) -> Iterator[Mend]:
+def helper_mends(answer: Answer, others: Exercises) -> Iterator[Mend]:
     """`answer`, calling the reference in place of each earlier exercise that it calls."""
     if not (isinstance(answer, FunctionType) and is_own(answer.__globals__)):
         return
     for name in sorted(set(global_names(answer.__code__)) - {answer.__name__}):
-        if isinstance(helper := EXERCISES.get(name), Exercise):
+        if isinstance(helper := others.get(name), Exercise):
             scope = answer.__globals__ | {name: helper.solution}
             advice = (
                 f"The fault is in {name}, which it calls: with a right {name}, it works. "

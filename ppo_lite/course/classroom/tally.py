@@ -4,8 +4,9 @@ import os
 import subprocess
 import sys
 
-from ..checker.checking import BY_NAME, examine
+from ..checker.checking import BY_NAME
 from ..lessons import BY_LESSON
+from ..lessons.checks import examine
 
 STATES = {None: "passes", "not_written": "is not written yet", "borrowed": "is borrowed"}
 

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+__all__ = ["Transformer", "sample"]
+
 HEADS = 4
 
 

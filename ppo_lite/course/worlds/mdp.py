@@ -30,9 +30,7 @@ class TabularMDP:
     actions: tuple[str, ...]
     rewards: Tensor  # [S, A]
     transitions: Tensor  # [S, A, S]: where a step leads, if the episode goes on
-    end_prob: (
-        float | Tensor
-    )  # the chance that the episode terminates after a step; or `[S]` chances
+    end_prob: float | Tensor  # the chance of terminating after a step, or `[S]` chances
     gamma: float
 
     @property
@@ -42,7 +40,7 @@ class TabularMDP:
 
     def values(self, probs: Tensor) -> Tensor:
         """V `[S]`: the Bellman equations, one per state, solved as a linear system."""
-        return self._solve(probs, self.rewards, self.gamma)
+        return torch.linalg.solve(self._system(probs), (probs * self.rewards).sum(-1))
 
     def q_values(self, probs: Tensor) -> Tensor:
         """Q `[S, A]`."""
@@ -58,22 +56,12 @@ class TabularMDP:
 
     def visitation(self, probs: Tensor) -> Tensor:
         """d `[S]`: the expected number of visits, where a visit at step t counts gamma^t."""
-        return torch.linalg.inv(self._system(probs, self.gamma))[0]
+        return torch.linalg.inv(self._system(probs))[0]
 
     def gradient(self, logits: Tensor) -> Tensor:
         """The gradient `[S, A]` of J for the policy softmax(logits), by autograd."""
         logits = logits.detach().requires_grad_()
         return torch.autograd.grad(self.expected_return(logits.softmax(-1)), logits)[0]
-
-    def return_variance(self, probs: Tensor) -> Tensor:
-        """The variance `[S, A]` of the return G after an action in a state.
-
-        Squaring G = r + gamma G' gives a Bellman equation for the mean of G^2.
-        """
-        q = self.q_values(probs)
-        immediate = self.rewards**2 + 2 * self.rewards * (q - self.rewards)
-        squared = self._solve(probs, immediate, self.gamma**2)
-        return immediate + self.gamma**2 * self._next(squared) - q**2
 
     @torch.no_grad()
     def sample(self, probs: Tensor, episodes: int) -> Episodes:
@@ -104,13 +92,10 @@ class TabularMDP:
         """`[S]` -> its expectation `[S, A]` one step later, with 0 for a termination."""
         return (1 - self._end_probs[:, None, None]) * self.transitions @ values
 
-    def _system(self, probs: Tensor, discount: float) -> Tensor:
-        """I - discount P `[S, S]`, where P moves from state to state under the policy."""
+    def _system(self, probs: Tensor) -> Tensor:
+        """I - gamma P `[S, S]`, where P moves from state to state under the policy."""
         moves = (1 - self._end_probs[:, None]) * torch.einsum("sa,sat->st", probs, self.transitions)
-        return torch.eye(len(self.states)) - discount * moves
-
-    def _solve(self, probs: Tensor, rewards: Tensor, discount: float) -> Tensor:
-        return torch.linalg.solve(self._system(probs, discount), (probs * rewards).sum(-1))
+        return torch.eye(len(self.states)) - self.gamma * moves
 
 
 def make_hill() -> TabularMDP:

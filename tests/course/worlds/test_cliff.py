@@ -27,15 +27,13 @@ def test_returns_that_can_be_counted_by_hand():
     assert value == pytest.approx(0.5 * (1 - 10) + 0.25 * (2 - 10) + 0.25 * 3)
 
 
-def test_walks_have_the_exact_mean_variance_and_visits():
+def test_walks_have_the_exact_mean_and_visits():
     probs = WINDY.in_fog(CAUTIOUS)
     with ppo.seeded(0):
         walks = WINDY.sample(probs, 20_000)
     returns = walks.rewards.sum(0)
     assert len(walks.states) == 10 and (walks.done.sum(0) == 1).all()
     assert abs(returns.mean() - WINDY.expected_return(probs)) < 0.15
-    seaward = returns[walks.actions[0] == 2]
-    assert torch.isclose(seaward.var(), WINDY.return_variance(probs)[0, 2], rtol=0.08)
     visits = walks.states[walks.alive].bincount(minlength=50) / 20_000
     assert torch.allclose(visits, WINDY.visitation(probs), atol=0.015)
 

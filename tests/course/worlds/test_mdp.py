@@ -38,7 +38,7 @@ def test_performance_difference_lemma():
     assert torch.isclose(gain, HILL.expected_return(new) - HILL.expected_return(PROBS), atol=1e-4)
 
 
-def test_samples_have_the_exact_mean_variance_and_visitation():
+def test_samples_have_the_exact_mean_and_visitation():
     with ppo.seeded(0):
         ep = HILL.sample(PROBS, 30_000)
     discounts = HILL.gamma ** torch.arange(len(ep.rewards))[:, None]
@@ -47,7 +47,6 @@ def test_samples_have_the_exact_mean_variance_and_visitation():
     for action in range(2):
         those = returns[ep.actions[0] == action]
         assert torch.isclose(those.mean(), HILL.q_values(PROBS)[0, action], rtol=0.03)
-        assert torch.isclose(those.var(), HILL.return_variance(PROBS)[0, action], rtol=0.05)
     visits = [(discounts * ep.alive * (ep.states == s)).sum(0).mean() for s in range(3)]
     assert torch.allclose(torch.stack(visits), HILL.visitation(PROBS), rtol=0.03)
 

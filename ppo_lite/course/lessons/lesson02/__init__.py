@@ -1,1 +1,5 @@
 """Lesson 02:"""
+
+from .herd import Herd
+
+__all__ = ["Herd"]

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ...checker.exercise import Answer, Failure, Judge, Unusable
 from ...worlds.cliff import make_cliff
-from ...worlds.stacked_tables import Herd
+from .herd import Herd
 
 COASTS = {(0, 1, 2, 3): 24, (1, 3, 0, 0): 28, (0, 1, 3, 1): 25}  # the grass, and the best return
 GOATS, WALKS, UPDATES, RATE = 12, 8, 60, 2.0

@@ -1,1 +1,5 @@
 """Lesson 04:"""
+
+from .fog_updates import advantages_of_actions, peak_of_penalty
+
+__all__ = ["advantages_of_actions", "peak_of_penalty"]

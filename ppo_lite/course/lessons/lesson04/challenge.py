@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from ...checker.exercise import Answer, Failure, Judge, Unusable
-from ...worlds.fog_updates import peak_of_penalty
+from .fog_updates import peak_of_penalty
 
 BATCHES, TRIES, TOLERANCE = 30, 6, 0.05
 TARGETS = (0.003, 0.02, 0.1)

@@ -1,1 +1,5 @@
 """Lesson 06:"""
+
+from .herd import HerdInFog
+
+__all__ = ["HerdInFog"]

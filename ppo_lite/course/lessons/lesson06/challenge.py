@@ -6,7 +6,7 @@ from torch import Tensor
 from ....objectives import clipped_surrogate
 from ...checker.exercise import Answer, Failure, Judge, Unusable
 from ...worlds.cliff import CAUTIOUS, make_cliff
-from ...worlds.herd import Herd
+from .herd import HerdInFog
 
 GOATS, UPDATES, LAG, SCORED = 8, 60, 8, 10
 NEEDED, NEEDED_ON_THE_WIDE_COAST = 7.0, 19.0
@@ -29,7 +29,7 @@ def _sent(answer: Answer, history: Tensor) -> Tensor:
     return logits.detach().float().log_softmax(0)
 
 
-def _late_return(answer: Answer, herd: Herd) -> float:
+def _late_return(answer: Answer, herd: HerdInFog) -> float:
     """The learners' mean exact return over the last updates of a run."""
     logits = torch.tensor(CAUTIOUS).log().repeat(GOATS, 1).requires_grad_()
     history = logits.detach().clone()[:, None]  # [GOATS, k, 3]
@@ -49,7 +49,7 @@ def _late_return(answer: Answer, herd: Herd) -> float:
 
 
 def _judge(answer: Answer) -> Failure | str:
-    found = _late_return(answer, Herd(make_cliff()))
+    found = _late_return(answer, HerdInFog(make_cliff()))
     if not found >= NEEDED:
         return Failure(
             "too_slow",
@@ -58,7 +58,7 @@ def _judge(answer: Answer) -> Failure | str:
             "time that your logits arrive?",
             "",
         )
-    wide = _late_return(answer, Herd(make_cliff(WIDE_COAST)))
+    wide = _late_return(answer, HerdInFog(make_cliff(WIDE_COAST)))
     if not wide >= NEEDED_ON_THE_WIDE_COAST:
         return Failure(
             "one_coast_only",

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ...checker.exercise import Answer, Failure, Judge, Unusable
-from ...worlds.wind import Wind, nearest_point, scent
+from .wind import Wind, nearest_point, scent
 
 BUDGET, RESET_COST, LENGTH, NEEDED = 6000, 50, 2000, 0.85
 WIRINGS = ((2, 0, 3, 1), (1, 3, 0, 2), (3, 2, 1, 0))

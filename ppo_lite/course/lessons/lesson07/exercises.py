@@ -184,7 +184,10 @@ EXERCISES: dict[str, Exercise | Trial] = {
         ],
     ),
     "my_ppo": Trial(
-        my_ppo, _judge, "It learns the right thing on every probe, and runs on CartPole."
+        my_ppo,
+        _judge,
+        "It learns the right thing on every probe, and runs on CartPole.",
+        off_limits=("train", "Program.train"),
     ),
     "autocorrelation": Exercise(
         autocorrelation,

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ...checker.exercise import Answer, Failure, Judge, Unusable
-from ...clinic import Pasture
+from .environments import Pasture
 
 MOST_CALLS = 20_000
 SETTINGS = ((0.05, 50), (0.003, 64), (0.7, 45))  # stride and time limit

@@ -7,8 +7,9 @@ from torch import Tensor
 
 from ...checker.exercise import Answer, Case, Exercise, Failure, Mistake, Trial, Unusable
 from ...checker.inputs import floats, numbers
-from ...clinic import PatientA, PatientB, PatientC, PatientD, PatientE, PatientF, Program
-from ...clinic.examination import examine
+from .examination import examine
+from .patients import PatientA, PatientB, PatientC, PatientD, PatientE, PatientF
+from .program import Program
 
 Pair = tuple[type[Program], type[Program]]
 

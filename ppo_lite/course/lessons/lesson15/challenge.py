@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ....objectives import clipped_surrogate
 from ...checker.exercise import Answer, Failure, Judge, Unusable
-from ...worlds.adders import Adders
+from .adders import Adders
 
 MODELS, STUDY, UPDATES, GROUP = 8, 70, 40, 8
 NEEDED = {1: 0.65, 64: 0.9}  # pass@k, by k

@@ -7,11 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from ....checker.borrowing import ADVICE
-from ....checker.challenging import challenge
-from ....checker.checking import examine
 from ....checker.exercise import Answer
 from ....checker.verdict import Verdict
 from ....lessons import EXERCISES
+from ....lessons.checks import challenge, examine
 from ..results import Result, Status
 from .names import Names
 from .stopping import AskedForInput, training_allowed

@@ -1,8 +1,9 @@
 """End training and drawing at once, except while an answer is being judged."""
 
 import contextlib
-from collections.abc import Iterator
-from typing import NoReturn
+from collections.abc import Callable, Iterable, Iterator
+from types import CodeType, FunctionType
+from typing import Any, NoReturn
 
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
@@ -11,9 +12,8 @@ import ppo_lite as ppo
 
 from .....study.stack.training import train_stack
 from .... import explore, playground, show, watch
-from ....checker.borrowing import in_place_of, swapped
 from ....display.figures import render
-from ....worlds.pretrained import load_models
+from ....lessons.lesson17.pretrained import load_models
 
 
 class Stopped(BaseException):
@@ -41,6 +41,31 @@ def _skip(*_arguments: object, **_keywords: object) -> None:
 
 def _before_torch_steps(*_arguments: object) -> None:
     pass
+
+
+Codes = dict[FunctionType, CodeType]
+
+
+def in_place_of(functions: Iterable[Any], other: Callable[..., None]) -> Codes:
+    """The code of `other`, fitted to each of `functions`."""
+    return {f: other.__code__.replace(co_freevars=f.__code__.co_freevars) for f in functions}
+
+
+@contextlib.contextmanager
+def swapped(codes: Codes) -> Iterator[None]:
+    """Give these functions other code for a while.
+
+    Their code is swapped, not their names, which reaches every alias and every indirect call. A
+    profiler hook would too, but it slows down the checks that train.
+    """
+    originals = {function: function.__code__ for function in codes}
+    for function, code in codes.items():
+        function.__code__ = code
+    try:
+        yield
+    finally:
+        for function, code in originals.items():
+            function.__code__ = code
 
 
 _TRAINING = (

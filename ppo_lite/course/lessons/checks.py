@@ -1,0 +1,41 @@
+"""What a notebook calls: the checker, applied to the lessons' exercises and challenges."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from ..checker import checking
+from ..checker.checking import BY_NAME, Finding
+from ..checker.exercise import Answer
+from ..checker.verdict import Verdict
+from . import EXERCISES, JUDGES
+
+
+def check(name: str, answer: Answer = BY_NAME) -> Verdict:
+    """Compare `answer` with the reference for exercise `name`. Its errors become the verdict.
+
+    Without an `answer`, it checks the notebook's function of that name.
+    """
+    checking.forget_trial(name)
+    return examine(name, answer, sys._getframe(1).f_globals).verdict
+
+
+def use(name: str, answer: Answer = BY_NAME) -> Answer:
+    """`answer` if it passes the check `name`, and otherwise the reference. Prints which.
+
+    Without an `answer`, it takes the notebook's function of that name, if there is one.
+    """
+    return checking.choose(EXERCISES, name, answer, sys._getframe(1).f_globals)
+
+
+def challenge(name: str, answer: Answer = BY_NAME) -> Verdict:
+    """Try `answer` on the challenge `name`. Without one, it takes the notebook's function.
+
+    There is no reference to match: any answer that behaves as the task asks will pass.
+    """
+    return checking.try_challenge(JUDGES, name, answer, sys._getframe(1).f_globals)
+
+
+def examine(name: str, answer: Answer, notebook: Mapping[str, Any]) -> Finding:
+    """Like `check`, where `notebook` holds the globals of the code that asks."""
+    return checking.examine(EXERCISES, name, answer, notebook)
