@@ -11,7 +11,7 @@ from tqdm import tqdm
 from .handout import script
 from .limits import Limits
 from .records import INTERRUPTED, Grade, Submission
-from .results import Result, Role, Script, Status
+from .results import Mark, Role, Script, Status
 from .scheme import Scheme
 from .supervisor import Supervisor, process_context
 
@@ -48,7 +48,7 @@ def grade(
             problem = f"It is {submission.lesson}, which is not among the chosen lessons."
             return Grade(replace(submission, problem=problem), {})
         if not any(each.role in (Role.OWN, Role.BROKEN) for each in code.statements):
-            return Grade(submission, dict.fromkeys(code.marked, Result(Status.NOT_WRITTEN, "")))
+            return Grade(submission, dict.fromkeys(code.marked, Mark(Status.NOT_WRITTEN, "")))
         results = Supervisor(context, submission, limits, cancel).run(code)
         return Grade(submission, {name: _noted(name, results) for name in results})
 
@@ -75,7 +75,7 @@ def _so_far(submission: Submission, future: Future[Grade]) -> Grade:
     return Grade(replace(submission, problem=submission.problem or INTERRUPTED), {})
 
 
-def _noted(name: str, results: dict[str, Result]) -> Result:
+def _noted(name: str, results: dict[str, Mark]) -> Mark:
     result = results[name]
     failed = [other for other in result.stood_in if other in results and not results[other].passed]
     note = f"It was graded with the reference {' and '.join(failed)}, since yours does not pass."

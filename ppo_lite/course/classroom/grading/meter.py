@@ -7,7 +7,7 @@ from collections import defaultdict
 import psutil
 
 from .limits import Limits
-from .results import Result, Status, Step
+from .results import Mark, Status, Task
 
 IDLE_SHARE = 0.02
 """Code that uses less of a core than this, over a second, is waiting for something."""
@@ -23,20 +23,20 @@ def family(pid: int) -> list[psutil.Process]:
 class Meter:
     def __init__(self, pid: int, limits: Limits) -> None:
         self.pid, self.limits, self.processes = pid, limits, [psutil.Process(pid)]
-        self.computed: dict[Step | None, float] = defaultdict(float)
-        self.waited: dict[Step | None, float] = defaultdict(float)
-        self.step: Step | None = None
+        self.computed: dict[Task | None, float] = defaultdict(float)
+        self.waited: dict[Task | None, float] = defaultdict(float)
+        self.step: Task | None = None
         self.cpu, self.memory = 0.0, 0
         self.at_start = 0
 
-    def turn_to(self, step: Step) -> None:
+    def turn_to(self, step: Task) -> None:
         """Charge what follows to `step`. A statement's turn comes again after a check inside it."""
         self._read()
         self.at_start = self.at_start or self.memory
         self.step, self.at_step = step, self.memory
         self.mark, self.cpu_at_mark = time.monotonic(), self.cpu
 
-    def overrun(self, seconds: float) -> Result | None:
+    def overrun(self, seconds: float) -> Mark | None:
         self._read()
         if (elapsed := time.monotonic() - self.mark) >= 1:
             self.waited[self.step] += self.cpu - self.cpu_at_mark < IDLE_SHARE * elapsed
@@ -48,13 +48,13 @@ class Meter:
                 f"It was stopped for using over {self.limits.megabytes:g} MB of memory. "
                 "Look for a list that grows without end, or a huge tensor."
             )
-            return Result(Status.OUT_OF_MEMORY, advice)
+            return Mark(Status.OUT_OF_MEMORY, advice)
         if self.computed[self.step] > seconds:
             advice = f"It was stopped after computing for {seconds:g} s. Does every loop end?"
-            return Result(Status.TIMEOUT, advice)
+            return Mark(Status.TIMEOUT, advice)
         if self.waited[self.step] > seconds:
             advice = f"It was stopped after waiting for {seconds:g} s. Does it sleep?"
-            return Result(Status.TIMEOUT, advice)
+            return Mark(Status.TIMEOUT, advice)
         return None
 
     def _read(self) -> None:

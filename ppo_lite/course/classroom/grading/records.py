@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from .results import Result
+from .results import Mark
 
 Parts = tuple[str, ...]
 """A path as its names, among which an archive counts as a folder."""
@@ -61,7 +61,7 @@ class Submission:
 @dataclass(frozen=True)
 class Grade:
     submission: Submission
-    results: dict[str, Result]
+    results: dict[str, Mark]
     """By exercise, in the lesson's order. Empty if the submission has a problem."""
 
     @property

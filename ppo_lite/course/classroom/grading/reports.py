@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
 from .records import UNCLEAR, Grade, Submission
-from .results import Result, Status
+from .results import Mark, Status
 from .roster import Roster
 
 FEEDBACK_HEADING = "ppo-lite feedback"
@@ -112,7 +112,7 @@ def _to_look_at(files: list[Submission], roster: Roster | None) -> dict[str, lis
     }
 
 
-def _mistakes(results: list[Result]) -> list[str]:
+def _mistakes(results: list[Mark]) -> list[str]:
     advice = defaultdict(list)
     for result in results:
         advice[result.mistake or result.status.value].append(result.message.partition("\n")[0])

@@ -53,7 +53,7 @@ class Script:
     """The cells that raised no error on the student's machine."""
 
 
-class Step(NamedTuple):
+class Task(NamedTuple):
     """What the limits apply to: a statement, or one judging of an `exercise` during it."""
 
     lap: int
@@ -63,7 +63,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Result:
+class Mark:
     status: Status
     message: str
     mistake: str = ""

@@ -20,7 +20,7 @@ from .limits import MOST_STOPS, PATIENCE, TRIAL_FACTOR, Limits
 from .meter import Meter, family
 from .records import Submission
 from .replay import examiner
-from .results import Result, Script, Status, Step
+from .results import Mark, Script, Status, Task
 from .workspace import furnish
 
 # Either way a process starts from a state that no student's code has touched. A fork server only
@@ -61,12 +61,12 @@ class Supervisor:
     ) -> None:
         self.context, self.submission, self.limits = context, submission, limits
         self.cancel = cancel
-        self.known: dict[Step, Result] = {}
-        self.results: dict[str, Result] = {}
-        self.step: Step | None = None
+        self.known: dict[Task, Mark] = {}
+        self.results: dict[str, Mark] = {}
+        self.step: Task | None = None
         self.stops = 0
 
-    def run(self, script: Script) -> dict[str, Result]:
+    def run(self, script: Script) -> dict[str, Mark]:
         while failure := self._try(script):
             if self.step is None:
                 raise OSError("A grading process failed to start. Its error is above.")
@@ -79,7 +79,7 @@ class Supervisor:
             self.known[self.step] = failure
         return {name: self.results[name] for name in script.marked}
 
-    def _try(self, script: Script) -> Result | None:
+    def _try(self, script: Script) -> Mark | None:
         """Run the notebook in a new process. Returns why that did not reach the end, if not."""
         with contextlib.ExitStack() as cleanup:
             scratch = cleanup.enter_context(
@@ -102,9 +102,9 @@ class Supervisor:
                 with _bookkeeping:
                     self.process.join(1)
                     code = self.process.exitcode
-                return Result(Status.CRASHED, f"It ended or crashed Python (exit code {code}).")
+                return Mark(Status.CRASHED, f"It ended or crashed Python (exit code {code}).")
 
-    def _watch(self, connection: Any) -> Result | None:
+    def _watch(self, connection: Any) -> Mark | None:
         self.step, meter = None, Meter(self.process.pid, self.limits)
         while not self.cancel.is_set():
             if not connection.poll(POLL_SECONDS):
@@ -115,7 +115,7 @@ class Supervisor:
             match connection.recv():
                 case None:
                     return None
-                case Step() as step:
+                case Task() as step:
                     self.step = step
                     meter.turn_to(step)
                 case (step, result):
@@ -124,7 +124,7 @@ class Supervisor:
                     self.results |= results
         raise CancelledError
 
-    def _seconds(self, step: Step) -> float:
+    def _seconds(self, step: Task) -> float:
         if not step.exercise:
             return self.limits.seconds / (1 if self.stops < PATIENCE else 10)
         quick = isinstance(EXERCISES.get(step.exercise), Exercise)

@@ -1,6 +1,6 @@
 """The process that runs one student's code, and tells its supervisor what it is doing.
 
-It sends a `Step` before each piece of work, a `(Step, Result)` after each judging, the results so
+It sends a `Task` before each piece of work, a `(Task, Mark)` after each judging, the results so
 far as a dict whenever they change, and None at the end.
 """
 
@@ -15,13 +15,13 @@ import threading
 from multiprocessing.connection import Connection
 
 from ....display.figures import prepare
-from ..results import Result, Script, Step
+from ..results import Mark, Script, Task
 from .laps import Replay
 from .stopping import refuse_input
 
 
 def serve(
-    connection: Connection, script: Script, known: dict[Step, Result], home: str, folder: str
+    connection: Connection, script: Script, known: dict[Task, Mark], home: str, folder: str
 ) -> None:
     """Run `script` in `folder`. The `known` steps are not done again: an earlier process did them,
     or was stopped in them. `home` takes whatever would be written to the user's home folder.

@@ -11,14 +11,14 @@ from ....checker.exercise import Answer
 from ....checker.verdict import Verdict
 from ....lessons import EXERCISES
 from ....lessons.checks import challenge, examine
-from ..results import Result, Status
+from ..results import Mark, Status
 from .names import Names
 from .stopping import AskedForInput, training_allowed
 
 MESSAGE_CHARACTERS = 4000
 
 
-def judge(name: str, answer: Any, names: Names, stand_ins: Mapping[str, Any]) -> Result:
+def judge(name: str, answer: Any, names: Names, stand_ins: Mapping[str, Any]) -> Mark:
     """`stand_ins` holds the earlier answers that the reference replaces meanwhile, by exercise."""
     raised: list[BaseException] = []
 
@@ -35,7 +35,7 @@ def judge(name: str, answer: Any, names: Names, stand_ins: Mapping[str, Any]) ->
         try:
             result = _from_verdict(_verdict(name, watched if callable(answer) else answer))
         except BaseException as error:  # the checker lets an interrupt through
-            result = Result(Status.ERROR, f"It raised {type(error).__name__}.", "exception")
+            result = Mark(Status.ERROR, f"It raised {type(error).__name__}.", "exception")
     missing = frozenset(names.missed if result.status is Status.ERROR else ())
     if raised and not result.passed:
         lost = (names.lost[each] for each in sorted(missing) if each in names.lost)
@@ -43,14 +43,14 @@ def judge(name: str, answer: Any, names: Names, stand_ins: Mapping[str, Any]) ->
     return replace(result, stood_in=tuple(sorted(called)), missing=missing)
 
 
-def special_case(error: BaseException) -> Result | None:
+def special_case(error: BaseException) -> Mark | None:
     if isinstance(error, AskedForInput):
         advice = "It waits for typing, through input() or a debugger. Nobody types during grading."
-        return Result(Status.ERROR, advice, "asks_for_input")
+        return Mark(Status.ERROR, advice, "asks_for_input")
     if isinstance(error, SystemExit):
-        return Result(Status.ERROR, "It calls exit(). Return the result instead.", "exits")
+        return Mark(Status.ERROR, "It calls exit(). Return the result instead.", "exits")
     if isinstance(error, MemoryError):
-        return Result(Status.OUT_OF_MEMORY, "It asked for more memory than there is.")
+        return Mark(Status.OUT_OF_MEMORY, "It asked for more memory than there is.")
     return None
 
 
@@ -85,15 +85,15 @@ def _standing_in(notebook: dict[str, Any], answers: Mapping[str, Any]) -> Iterat
         notebook.update(before)
 
 
-def _from_verdict(verdict: Verdict) -> Result:
+def _from_verdict(verdict: Verdict) -> Mark:
     message = f"{verdict.summary}\n\n{verdict.details}".strip()[:MESSAGE_CHARACTERS]
     if verdict.passed:
-        return Result(Status.PASSED, message)
+        return Mark(Status.PASSED, message)
     if verdict.mistake == "borrowed":
-        return Result(Status.BORROWED, ADVICE)
+        return Mark(Status.BORROWED, ADVICE)
     if verdict.mistake == "not_written":
-        return Result(Status.NOT_WRITTEN, "It still reaches a `raise NotImplementedError`.")
+        return Mark(Status.NOT_WRITTEN, "It still reaches a `raise NotImplementedError`.")
     if verdict.mistake == "not_a_function":
-        return Result(Status.ERROR, f"{verdict.exercise} is not a function.", verdict.mistake)
+        return Mark(Status.ERROR, f"{verdict.exercise} is not a function.", verdict.mistake)
     status = Status.ERROR if verdict.mistake == "exception" else Status.WRONG
-    return Result(status, message, verdict.mistake or "")
+    return Mark(status, message, verdict.mistake or "")

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from itertools import groupby
 
 from .....utils.seeding import seeded
-from ..results import Result, Role, Script, Statement, Status, Step
+from ..results import Mark, Role, Script, Statement, Status, Task
 from .judging import special_case
 from .marking import Marker
 from .names import Names
@@ -23,7 +23,7 @@ NOT_THEIR_FAULT = (Stopped, AskedForInput, ImportError, OSError)
 
 class Replay:
     def __init__(
-        self, script: Script, known: dict[Step, Result], send: Callable[[object], None]
+        self, script: Script, known: dict[Task, Mark], send: Callable[[object], None]
     ) -> None:
         self.script, self.send, self.shell = script, send, Shell.start()
         self.stopped = {step.statement: known[step] for step in known if not step.exercise}
@@ -62,14 +62,14 @@ class Replay:
                 elif statement.role is Role.EXPERIMENT:
                     self.names.put_off(statement)
                 else:
-                    self.marker.begin(Step(lap, place))
+                    self.marker.begin(Task(lap, place))
                     failure = self._run(statement)
                     self.marker.notice(statement)
                     ended = None if self.differs else failure
-            self.marker.after_cell(Step(lap, cell[-1][0]), number)
-        self.marker.finish(Step(lap, len(places)))
+            self.marker.after_cell(Task(lap, cell[-1][0]), number)
+        self.marker.finish(Task(lap, len(places)))
 
-    def _run(self, statement: Statement) -> Result | None:
+    def _run(self, statement: Statement) -> Mark | None:
         """Returns its failure, if any."""
         self.shell.skipped = False
         error = self.shell.attempt(statement.code)
@@ -89,25 +89,25 @@ class Replay:
         with seeded(0), training_stopped():
             self._run(statement)
 
-    def _lose(self, statement: Statement, cause: Result, excused: bool = False) -> None:
+    def _lose(self, statement: Statement, cause: Mark, excused: bool = False) -> None:
         self.differs |= excused
         if statement.role is not Role.STUB:
             self.names.lost |= dict.fromkeys(statement.binds, cause)
             self.excused |= statement.binds if excused else set()
 
 
-def _syntax_error(statement: Statement) -> Result:
-    return Result(Status.ERROR, statement.code, "syntax_error")
+def _syntax_error(statement: Statement) -> Mark:
+    return Mark(Status.ERROR, statement.code, "syntax_error")
 
 
-def _explain(statement: Statement, error: BaseException) -> Result:
+def _explain(statement: Statement, error: BaseException) -> Mark:
     """What to tell a student whose answer needs `statement`."""
     if isinstance(error, Stopped):
         advice = (
             f"It uses {', '.join(sorted(statement.binds))} from cell {statement.cell}, which "
             "trains and is not run here. An answer should work from its arguments."
         )
-        return Result(Status.ERROR, advice, "needs_training")
+        return Mark(Status.ERROR, advice, "needs_training")
     text = traceback.format_exception_only(error)[-1].strip()[:400]
     cause = f"It needs cell {statement.cell}, which raised {text}"
-    return special_case(error) or Result(Status.ERROR, cause, "exception")
+    return special_case(error) or Mark(Status.ERROR, cause, "exception")

@@ -17,7 +17,7 @@ from ....checker.checking import BY_NAME
 from ....checker.own_code import is_own
 from ....checker.verdict import Verdict
 from ....lessons import EXERCISES
-from ..results import Result, Role, Script, Statement, Status, Step
+from ..results import Mark, Role, Script, Statement, Status, Task
 from .judging import judge
 from .names import Names
 from .stopping import Stopped
@@ -28,7 +28,7 @@ MOST_TURNS = 50
 
 class Attempt(NamedTuple):
     answer: Any
-    result: Result
+    result: Mark
     named: bool
     """Whether the answer went by the exercise's name."""
     at_check: bool
@@ -44,7 +44,7 @@ class Marker:
         self,
         script: Script,
         names: Names,
-        known: dict[Step, Result],
+        known: dict[Task, Mark],
         send: Callable[[object], None],
     ) -> None:
         self.script, self.names, self.known, self.send = script, names, known, send
@@ -52,12 +52,12 @@ class Marker:
         self.attempts: dict[str, list[Attempt]] = defaultdict(list)
         self.written: dict[str, tuple[Any, int]] = {}  # the student's last version, and its cell
         self.seen: dict[str, Any] = {}
-        self.step, self.turn = Step(0, 0), 0
+        self.step, self.turn = Task(0, 0), 0
         vars(course).update(
             check=self.check, challenge=self.check, use=self.use, tally=lambda lesson=None: None
         )
 
-    def begin(self, step: Step) -> None:
+    def begin(self, step: Task) -> None:
         self.step, self.turn = step, 0
         self.send(step)
 
@@ -86,7 +86,7 @@ class Marker:
                     self.written[name] = value, statement.cell
             self.seen[name] = value
 
-    def after_cell(self, step: Step, cell: int) -> None:
+    def after_cell(self, step: Task, cell: int) -> None:
         """Judge a last version that no check will meet, before later cells change its helpers."""
         for name, (answer, origin) in self.written.items():
             if origin == cell and name in self.open and not self._judged(name, answer):
@@ -96,7 +96,7 @@ class Marker:
                     self.step = step
                     self._attempt(name, answer, named=True, at_check=False)
 
-    def finish(self, step: Step) -> None:
+    def finish(self, step: Task) -> None:
         self.step, self.turn = step, 0
         for name in self.script.marked:
             last = self.written.get(name, [self.names.notebook.get(name)])[0]
@@ -145,7 +145,7 @@ class Marker:
             self.open.discard(name)
         self._report([name])
 
-    def _judge(self, name: str, answer: Any, stand_ins: dict[str, Any]) -> Result:
+    def _judge(self, name: str, answer: Any, stand_ins: dict[str, Any]) -> Mark:
         self.turn += 1
         if self.turn > MOST_TURNS:
             raise Stopped
@@ -167,13 +167,13 @@ class Marker:
         binding = (each for each in self.script.statements if name in each.binds)
         return {each.code: each for each in binding if each.role in (Role.OWN, Role.BROKEN)}
 
-    def _best(self, name: str) -> Result:
+    def _best(self, name: str) -> Mark:
         best = max(reversed(self.attempts[name]), key=Attempt.rank, default=None)
         if (best is None or best.result.status is Status.NOT_WRITTEN) and name in self.names.lost:
             return self.names.lost[name]
         if best is None:
             advice = f"No code cell defines {name}. Was it renamed, or its cell deleted?"
-            return Result(Status.NOT_WRITTEN, advice, "missing")
+            return Mark(Status.NOT_WRITTEN, advice, "missing")
         count = sum(code.startswith(("def ", "@")) for code in self._versions(name))
         if count < 2 or not best.cell:
             return best.result

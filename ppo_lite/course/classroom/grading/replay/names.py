@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..results import Result, Statement
+from ..results import Mark, Statement
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Names(dict[str, Any]):
         super().__init__()
         self.notebook, self.run = notebook, run
         self.waiting: dict[str, _PutOff] = {}
-        self.lost: dict[str, Result] = {}
+        self.lost: dict[str, Mark] = {}
         """Why the statement that should have bound a name did not."""
         self.missed: set[str] = set()
         self["__import__"], self["__build_class__"] = builtins.__import__, builtins.__build_class__
