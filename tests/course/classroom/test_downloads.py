@@ -67,17 +67,21 @@ def find(tmp_path, files, people=None, name="download.zip", **options):
     return find_submissions([save(tmp_path / name, zipped(files))], tmp_path / "scratch", roster)
 
 
+def owner(submission):
+    return next(iter(submission.match.people), None)
+
+
 @pytest.mark.parametrize("roster", [None, [CY, BO, ADA]], ids=["alone", "roster"])
 @pytest.mark.parametrize("platform", DOWNLOADS)
 def test_each_person_is_one_student_with_their_own_files(tmp_path, platform, roster):
     found = find(tmp_path, DOWNLOADS[platform], roster)
     assert len(found) == len({one.student for one in found}) == 3, found
     tools = {
-        one.files[(*one.folder, "tools.py")].read_bytes(): one.person for one in found if one.lesson
+        one.files[(*one.folder, "tools.py")].read_bytes(): owner(one) for one in found if one.lesson
     }
     [cy] = [one for one in found if one.problem]
     assert tools.keys() == {b"ada", b"bo"}
-    assert not roster or (tools, cy.person) == ({b"ada": ADA, b"bo": BO}, CY)
+    assert not roster or (tools, owner(cy)) == ({b"ada": ADA, b"bo": BO}, CY)
     assert any("as late" in " ".join(one.notes) for one in found) == (platform == "canvas")
 
 
@@ -91,29 +95,30 @@ def test_nameless_files_from_drive_are_kept_apart(tmp_path):
     names = (NB, f"{LESSON}(1).ipynb", "hw.ipynb", "hw(1).ipynb")
     found = find(tmp_path, {f"W/{n}": WORK for n in names}, name="W-20261101T090000Z-1-001.zip")
     assert len({one.student for one in found}) == 4
-    assert sum("unclear" in " ".join(one.notes) for one in found) == 3
+    assert {one.file for one in found if one.match.doubt} == {*names[:2]}
 
 
 @pytest.mark.parametrize(
-    ("file", "owner", "maybe"),
+    ("file", "id_", "maybe"),
     [
         ("Wei Li/x.ipynb", None, "12"),
         ("liwei_2_55_x.ipynb", "2", ""),
         ("liwei_77_55_x.ipynb", None, "12"),
         ("lovelaceada_1_55_x.ipynb", None, "1007"),
-        ("Wei Li_2_assignsubmission_file/x.ipynb", "2", ""),
+        ("Wei Li_2_assignsubmission_file/x.ipynb", None, "12"),
         ("Wei Li_77_assignsubmission_file/x.ipynb", None, "12"),
-        ("Participant_2_assignsubmission_file/x.ipynb", None, "2"),
+        ("Participant_2_assignsubmission_file/x.ipynb", None, ""),
         ("newcomerzed_2_55_x.ipynb", None, "2"),
         ("lovelaceaugusta_7_55_x.ipynb", "007", ""),
         ("07/Bo Núñez.ipynb", "0082", ""),
-        ("Bo N/07.ipynb", None, ""),
+        ("Bo N/07.ipynb", None, "0082"),
         ("Wei Li (0082).ipynb", None, "008212"),
         ("Ada_Lovelace_hw2 final.ipynb", "007", ""),
         ("hw2_007.ipynb", "007", ""),
-        ("Mary Ada Lovelace.ipynb", None, ""),
-        ("Ada.ipynb", None, ""),
+        ("Mary Ada Lovelace.ipynb", None, "007"),
+        ("Ada.ipynb", None, "007"),
         ("hw_2.ipynb", None, ""),
+        ("Ada Lovelace (1).ipynb", "007", ""),
         ("hw_0082.ipynb", "0082", ""),
         ("BO NUNEZ.ipynb", "0082", ""),
         ("hw - Bo Nu\u0301n\u0303ez.ipynb", "0082", ""),
@@ -121,20 +126,20 @@ def test_nameless_files_from_drive_are_kept_apart(tmp_path):
         ("Ada Lovelace/Bo Núñez.ipynb", None, "0070082"),
     ],
 )
-def test_the_roster_never_guesses(tmp_path, file, owner, maybe):
+def test_the_roster_never_guesses(tmp_path, file, id_, maybe):
     people = [Person("1", "Wei Li"), Person("2", "Li Wei"), ADA, BO]
     found = find(tmp_path, {file: WORK, "zz/other.ipynb": WORK}, people)
     [one] = [one for one in found if one.file == file]
-    assert (one.person and one.person.id, "".join(p.id for p in one.maybe)) == (owner, maybe)
-    assert owner or ("unclear" if maybe else "nobody on the roster") in " ".join(one.notes)
+    assert (owner(one) and owner(one).id, "".join(p.id for p in one.match.maybe)) == (id_, maybe)
+    assert bool(id_) != ("unclear" in " ".join(one.notes))
 
 
 def test_namesakes_are_told_apart_by_moodles_worksheet_or_not_at_all(tmp_path):
     files = {f"Ada Lovelace_{number}_assignsubmission_file/{NB}": WORK for number in (11, 12)}
-    assert [(one.person, one.maybe) for one in find(tmp_path, files, [ADA])] == [(None, (ADA,))] * 2
+    assert [one.match[:2] for one in find(tmp_path, files, [ADA])] == [((), (ADA,))] * 2
     worksheet = [Person(f"Participant {number}", "Ada Lovelace") for number in (11, 12)]
     found = find(tmp_path, files, worksheet, numbered_by_moodle=True)
-    assert [one.person for one in found] == worksheet
+    assert [owner(one) for one in found] == worksheet
 
 
 def test_nobody_vanishes_from_a_download(tmp_path):
@@ -198,7 +203,53 @@ def test_a_download_over_the_limit_is_refused_before_it_is_unpacked(tmp_path, mo
     assert not list((tmp_path / "scratch").iterdir())
 
 
-def test_an_archive_beside_a_notebook_gets_a_row(tmp_path):
-    files = {"mon/a.ipynb": WORK, "mon/b.zip": zipped({"b.pdf": b"x"}), "tue/c.ipynb": WORK}
-    problems = {one.file: one.problem for one in find(tmp_path, files) if one.problem}
-    assert problems == {"mon/b.zip": "The archive holds no notebook."}
+TEAMS = [
+    Person("11", "Ann Birch", groups=("Team Red",)),
+    Person("12", "Ben Cedar", groups=("Team Blue",)),
+    Person("13", "Cai Dale", groups=("Team Red",)),
+]
+
+
+@pytest.mark.parametrize(
+    ("file", "owners", "maybe"),
+    [
+        ("Team Red_12_assignsubmission_file/x.ipynb", "11 13", ""),
+        ("Team Red_12_assignsubmission_file_x.ipynb", "11 13", ""),
+        ("Team Red-Ann Birch_11_assignsubmission_file_/x.ipynb", "11", ""),
+        ("Ben's team_12_assignsubmission_file/x.ipynb", "", "12"),
+        ("Participant_12_assignsubmission_file/x.ipynb", "12", ""),
+        ("teamred_13_5001_x.ipynb", "11 13", ""),
+        ("teamred_12_5001_x.ipynb", "", "12 11 13"),
+        ("teamgreen_12_5001_x.ipynb", "", "12"),
+        ("birchann_11_5001_x.ipynb", "11", ""),
+        ("Team Red.ipynb", "11 13", ""),
+        ("week 2/team_red/x.ipynb", "11 13", ""),
+        ("Team Red/Ann Birch.ipynb", "11", "11 13"),
+    ],
+)
+def test_a_groups_work_goes_to_its_members_and_to_nobody_else(tmp_path, file, owners, maybe):
+    found = find(tmp_path, {file: WORK, "zz/other.ipynb": WORK}, TEAMS, numbered_by_moodle=True)
+    [one] = [one for one in found if one.file == file]
+    assert [" ".join(p.id for p in people) for people in one.match[:2]] == [owners, maybe]
+
+
+def test_a_folder_of_strangers_is_not_taken_for_a_groups_work(tmp_path):
+    files = {"Team Red/Annie.ipynb": WORK, "Team Red/Zed.ipynb": WORK, "Team Red/Zed.txt": b"x"}
+    found = find(tmp_path, files | {"Ben Cedar.ipynb": WORK}, TEAMS)
+    assert [owner(one) for one in found] == [TEAMS[1], None, None, None]
+    assert all(len(one.files) <= 1 for one in found)
+
+
+@pytest.mark.parametrize("roster", [None, [ADA, BO]], ids=["alone", "roster"])
+def test_a_flat_folder_lends_nobody_anothers_files(tmp_path, roster):
+    files = {
+        "Ada Lovelace.ipynb": answered("import tools, shared", "open('notes.txt')"),
+        "Ada Lovelace - tools.py": b"ada",
+        "Bo Núñez.ipynb": answered(),
+        "Bo Núñez - essay.txt": b"",
+        **dict.fromkeys(["notes.txt", "shared.py", "exam/answers.txt"], b"the teacher's"),
+    }
+    ada, bo = (one for one in find(tmp_path, files, roster) if one.lesson)
+    assert {path.read_bytes() for path in ada.files.values()} == {ada.path.read_bytes(), b"ada"}
+    assert ("tools.py",) in ada.files and ("essay.txt",) in bo.files
+    assert ada.left_out.keys() == {"notes.txt", "shared.py"} and not bo.left_out

@@ -7,7 +7,6 @@ from handing_in import CLEAN, LESSON, answered, save, td
 
 from ppo_lite.course.classroom.grading.outputs import Outputs
 from ppo_lite.course.classroom.grading.records import Grade, Submission
-from ppo_lite.course.classroom.grading.scheme import Scheme
 from ppo_lite.course.classroom.grading.spreadsheet import as_cell
 from ppo_lite.course.cli import main
 
@@ -40,7 +39,7 @@ def test_a_class_gets_a_table_feedback_and_a_summary(tmp_path, capsys):
     assert "should be:" in feedback["feedback-王芳.txt"]
     assert "ValueError" in feedback["feedback-=1+1.txt"]
     assert "\x1b" not in feedback["feedback-=1+1.txt"]
-    assert "Not graded. It is not a Jupyter notebook" in feedback["feedback-Cy.txt"]
+    assert "No score. It is not a Jupyter notebook" in feedback["feedback-Cy.txt"]
 
     summary = (tmp_path / "week 2-summary.txt").read_text("utf-8")
     assert "critic_loss: 0 of 2 passed\n       2  broadcast: " in summary
@@ -64,17 +63,19 @@ def test_a_student_sees_their_progress_and_nothing_is_written(tmp_path, capsys):
         ("empty", "no notebooks in"),
         (". --csv a.ipynb", "ends in .csv"),
         (". --csv data.csv", "not from an earlier grading"),
-        (". --csv absent/a.csv", "no folder absent"),
+        (". --csv absent/a.csv", "--csv: there is no folder absent"),
         ("empty/all.zip", "damaged zip"),
-        (". --roster absent.csv", "no roster absent.csv"),
+        (". --roster absent.csv", "--roster: there is no file absent.csv"),
         (". --roster data.csv", "the columns id and name"),
         (". --gradebook data.csv", "not from an earlier grading"),
         (". --csv a.csv --gradebook a.csv", "different files"),
-        (". --lessons 42", "no lesson '42'"),
+        (". --lessons 42", "--lessons: there is no lesson '42'"),
+        ("--lessons 00 empty", "Put it first, since --lessons"),
+        (". --weights 42=1", "--weights: there is no lesson '42'"),
         (". --exercises td_error", "Did you mean td_errors?"),
         (". --weights gae", "not like 05=2"),
         (". --weights gae=-1", "not like 05=2"),
-        (". --lessons 5 --weights gae=2", "gae has a weight, but"),
+        (". --lessons 5 --weights gae=2", "--weights: gae is not among"),
         (". --jobs 0", "'0' is not a whole number above 0"),
         (". --timeout nan", "'nan' is not a number above 0"),
         (". --memory lots", "'lots' is not a number above 0"),
@@ -109,5 +110,5 @@ def test_no_text_becomes_a_formula(text, cell):
 def test_every_student_gets_a_feedback_file_of_their_own(tmp_path):
     names = ["ada", "Ada", "a/b", "a?b", "../up", "王" * 200, "王" * 201, "bad\udcff"]
     grades = [Grade(Submission(tmp_path, student=name, problem="Empty."), {}) for name in names]
-    Outputs(tmp_path / "g.csv").write(grades, Scheme(), None)
+    Outputs(tmp_path / "g.csv").write(grades, summary="", book="")
     assert len({path.name.casefold() for path in (tmp_path / "g-feedback").iterdir()}) == len(names)

@@ -17,6 +17,7 @@ from ppo_lite.course.cli import main
 FIVE = SOURCES[5].stem
 ROSTER = "id;name\n0093;=Cy\n007;Ada Lovelace\n0082;Bo Kim\n1;Wei Li\n2;Wei Li\n"
 ALL = "download.zip --csv marks.csv --roster roster.csv --gradebook book.csv"
+BOTH = f"{ALL} --lessons 02 05"
 WORDS = "<script>alert(1)</script> No: **$x < y$**\n& more"
 
 
@@ -59,24 +60,23 @@ def outputs(folder):
 
 
 def test_everybody_on_the_roster_has_a_row_in_its_order(folder, capsys):
-    grade(ALL)
+    grade(BOTH)
     book = rows("book.csv")
     assert [row[:-1] for row in book] == [
         ["id", "name", "score", LESSON, FIVE],
-        ["0093", "'=Cy", "0", "0", "0"],
+        ["0093", "'=Cy", "", "", "0"],
         ["007", "Ada Lovelace", "3", "3", "0"],
-        ["0082", "Bo Kim", "4", "0", "4"],
+        ["0082", "Bo Kim", "", "", ""],
         ["1", "Wei Li", "", "", "0"],
         ["2", "Wei Li", "", "", "0"],
     ]
-    assert (
-        book[1][-1].startswith("No file was matched")
-        and book[4][-1] == "Wei Li.ipynb may be theirs."
-    )
+    assert book[1][-1] == "Di Stranger.ipynb may be theirs."
+    assert "0082.ipynb: It is the course's solutions notebook" in book[3][-1]
+    [solutions] = [row for row in rows("marks.csv") if row[4] == "0082.ipynb"]
+    assert solutions[2] == "" and "passed" not in solutions
     shown = capsys.readouterr().out
-    assert "Handed in the solutions notebook\n  Bo Kim (0082): 0082.ipynb\n" in shown
-    assert "not in the gradebook\n  Di Stranger.ipynb\n  Wei Li.ipynb\n" in shown
-    assert "under their name or id\n  =Cy (0093)\n" in shown and "out of 9 points" in shown
+    assert "grade again\n  Di Stranger.ipynb: it matches nobody on the roster.\n" in shown
+    assert "without a score yet\n  '=Cy (0093): Di Stranger" in shown and "out of 9 points" in shown
 
     page = (folder / "marks-answers.html").read_text("utf-8").partition(f"<h2>{FIVE}")[2]
     _, first, second, third = page.split("<h3>")
@@ -89,6 +89,9 @@ def test_everybody_on_the_roster_has_a_row_in_its_order(folder, capsys):
 
 
 def test_the_teacher_chooses_weights_and_counts_challenges(folder):
+    solved = editions.solutions_edition(SOURCES[5])
+    solved.cells.pop()  # the cell that only the solutions notebook has
+    save(folder / "download.zip", zipped({"007.ipynb": answered(), "0082.ipynb": solved}))
     grade(
         f"{ALL} --lessons 5 00 --exercises gae "
         "--weights 05=2 fenced_surrogate=1.5 gae=0.25 --challenges"
@@ -109,7 +112,9 @@ def test_a_full_disk_leaves_the_old_results_and_shows_the_new(folder, monkeypatc
             raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", fill_up)
-    with pytest.raises(SystemExit, match="could not be written.*No space left"):
+    with pytest.raises(
+        SystemExit, match="marks.csv and book.csv could not be written: No space left"
+    ):
         grade(f"{ALL} --exercises td_errors")
     assert outputs(folder) == before and "notes,td_errors" in capsys.readouterr().out
 
@@ -129,7 +134,7 @@ def test_an_interrupt_keeps_the_finished_rows_and_the_earlier_table(folder, monk
     marks = rows("marks.csv")
     assert len(marks) == len(earlier) and marks[1][2] == "2" and "interrupted" in marks[2][5]
     assert rows("book.csv")[2][:3] == ["007", "Ada Lovelace", ""]
-    assert rows("marks-earlier.csv") == earlier
+    assert rows("earlier-grading/1/marks.csv") == earlier
 
 
 def test_no_stale_feedback_is_left_and_nothing_else_is_deleted(tmp_path, monkeypatch):
@@ -142,6 +147,9 @@ def test_no_stale_feedback_is_left_and_nothing_else_is_deleted(tmp_path, monkeyp
     grade("in --csv in/marks.csv --gradebook in/book.csv")
     assert sorted(os.listdir("in/marks-feedback")) == [".mine.txt", "feedback-a.txt"]
     assert [row[:3] for row in rows("in/book.csv")[1:]] == [["", "a", "0"]]
+    assert os.listdir("in/earlier-grading/1/marks-feedback") == ["feedback-b.txt"]
+    grade("in --csv in/marks.csv --gradebook in/book.csv")
+    assert os.listdir("in/earlier-grading") == ["1"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It needs a folder that root cannot write.")

@@ -1,6 +1,7 @@
 """A class list gives the same people however it was saved."""
 
 import pytest
+from handing_in import zipped
 
 from ppo_lite.course.classroom.grading.roster import read_roster
 
@@ -42,6 +43,32 @@ def test_any_of_an_exports_ids_finds_a_person(tmp_path):
     assert [person[:2] for person in classroom.people] == [("a@x", "Ada L")]
 
 
+@pytest.mark.parametrize("cell", ["1000.0", "1000,0", "1000.00", "1,000", "1 000", "'01000"])
+def test_an_id_that_a_program_rewrote_still_matches(tmp_path, cell):
+    roster = read(tmp_path, f";id;name\n0;{cell};Ada\n1;nan;Bo\n2;nan;Cy\n3;1.0;Di\n")
+    assert roster.with_id("1000") == roster.people[:1]
+    assert [person.id for person in roster.people[1:]] == ["", "", "1"]
+
+
+@pytest.mark.parametrize("name", ["Sæþór Þórðarson", "Mª O´Neil", "Анна", "王芳", "Nguyễn Đặng"])
+def test_a_real_name_is_not_taken_for_a_garbled_one(tmp_path, name):
+    assert read(tmp_path, f"id,name\n1,{name}\n").people[0].name == name
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Identifier,Full name,Group\nParticipant 1,A B,Team 1\nParticipant 2,C D,-\n",
+        'First name,Last name,ID number,Groups\nA,B,1,"Monday, Team 1"\nC,D,2,Monday\n',
+        "name,canvas_user_id,user_id,login_id,group_name\nA B,1,8,a,Team 1\nC D,2,9,c,\n",
+    ],
+)
+def test_groups_are_read_from_each_export(tmp_path, content):
+    roster = read(tmp_path, content)
+    assert roster.in_group("team1") == roster.with_id("1") == roster.people[:1]
+    assert not roster.in_group("")
+
+
 def test_ids_that_differ_in_their_zeros_are_two_people(tmp_path):
     roster = read(tmp_path, "id,name\n07,A B\n7,C D\n")
     assert roster.with_id("07") == roster.people[:1] and roster.with_id("007") == roster.people
@@ -57,7 +84,13 @@ def test_ids_that_differ_in_their_zeros_are_two_people(tmp_path):
         ("id,name\n1,Lovelace, Ada\n", "line 2, has more cells"),
         ('id,name\n1,"Ada\n2,Bo\n', "not CSV"),
         ("id,name\n2.02612E+11,Ada\n", "rounded the id"),
-        (b"PK\x03\x04", "Save it as CSV"),
+        ("id,name\n2e+16,Ada\n", "rounded the id"),
+        (zipped({"xl/workbook.xml": bytes(range(256))}), "Save it as CSV UTF-8"),
+        ("id,name\n1,Анна Берёзова\n".encode("cp1251"), "line 2: .* garbled. Save it as CSV UTF-8"),
+        ("id,name\n1,Łukasz Wąs\n".encode("cp1250"), "garbled"),
+        ("id,name\n1,王芳\n".encode("gbk"), "garbled"),
+        ("id,name\n1,王芳\n".encode("cp1252", "replace"), "garbled"),
+        ("id,name\n1,Zoë\n".encode().decode("cp1252"), "garbled"),
     ],
 )
 def test_a_roster_that_cannot_be_trusted_is_refused(tmp_path, content, cause):

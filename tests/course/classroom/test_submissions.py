@@ -13,7 +13,7 @@ NB = f"{LESSON}.ipynb"
 
 
 def find_submissions(paths):
-    return finding.find_submissions(paths, scratch=None)  # there are no archives here
+    return finding.find_submissions(paths, scratch=paths[0])  # there are no archives here
 
 
 @pytest.mark.parametrize(
@@ -23,25 +23,18 @@ def find_submissions(paths):
         {f"Ada L_{NB}": "Ada L", "王芳.IPYNB": "王芳", f"{LESSON} - Bo (1).ipynb": "Bo"},
         {f"doe_12_34_{LESSON}-1.ipynb": "doe (12)", "cy.ipynb.txt": "cy", "di.pdf": "di"},
         {"J. Doe.ipynb": "J. Doe", "J. Roe.ipynb": "J. Roe", "Zoe\u0308.ipynb": "Zo\u00eb"},
-        {"Ada/hw.ipynb": "Ada", "Ada/torch.py": None, f"Bo/{NB}": "Bo", "Cy/hw.pdf": "Cy"},
+        {"Ada/hw.ipynb": "Ada", "Ada/tools.py": None, f"Bo/{NB}": "Bo", "Cy/hw.pdf": "Cy"},
         {f"Ada/{NB}": "Ada", f"Ada/{LESSON} final.ipynb": "Ada", f"Bo/Copy of {NB}": "Bo"},
-        {"mon/a.ipynb": "mon/a", "mon/b.ipynb": "mon/b", f"tue/c/{NB}": "tue/c"},
-        {"mon/a.ipynb": "mon/a", "mon/b.ipynb": "mon/b", "mon/c.pdf": "mon/c", "tue/d.pdf": "tue"},
-        {
-            "mon/s1.ipynb": "mon/s1",
-            "mon/s2.ipynb": "mon/s2",
-            f"mon/{NB}": f"mon/{NB}",
-            f"mon/{LESSON} (1).ipynb": f"mon/{LESSON} (1).ipynb",
-            "mon/s3.pdf": "mon/s3",
-        },
+        {"ada.love/a.ipynb": "ada.love", "ada.bell/a.ipynb": "ada.bell", "ada.bell/x.csv": None},
+        {"hw.ipynb": "hw", "hw (1).ipynb": "hw (1)", NB: NB},
+        {NB: "class", f"before-update-1/{NB}": None},
         {"a.ipynb": "a", "b.py": "b", "c.zip": "c", "d.rar": "d"},
-        {"mon/a.ipynb": "mon", "mon/b.py": "mon", "mon/c.zip": "mon", "mon/src/d.py": None},
+        {"mon/a.ipynb": "mon", "mon/b.py": None, "mon/c.zip": "mon", "mon/src/d.py": None},
         {"Ada/hw_5_2026_a.ipynb": "Ada", "Bo/hw_5_2026_b.ipynb": "Bo"},
         {"hw_5_2026_a.ipynb": "hw_5_2026_a", "hw_5_2026_b.ipynb": "hw_5_2026_b"},
         {f"lab_2_5{n}_x.ipynb": f"lab_2_5{n}_x" for n in (1, 2)},
         {f"{name}.ipynb": name for name in ("ada_2026_11_03", "bo_03_11_2026")},
         {f"Wei Li (2023100{n}).ipynb": f"Wei Li (2023100{n})" for n in (1, 2)},
-        {f"mon/a/{NB}": "mon/a", "mon/b/hw.pdf": "mon/b"},
         {
             "a.ipynb": "a",
             ".ipynb_checkpoints/a-checkpoint.ipynb": None,
@@ -80,13 +73,37 @@ def test_an_empty_or_linked_folder_gets_a_row(tmp_path):
     }
 
 
-def test_a_doubtful_owner_and_an_unused_file_are_pointed_out(tmp_path):
-    for name in ("mon/s1.ipynb", f"mon/{NB}", "tue/a.ipynb", "tue/b.ipynb", f"tue/{NB}"):
+@pytest.mark.parametrize(
+    "files", [("mon/a.ipynb", "mon/b.ipynb"), (f"mon/a/{NB}", f"mon/b/{NB}")], ids=str
+)
+def test_without_a_roster_one_student_is_not_told_from_two_by_a_guess(tmp_path, files):
+    for name in files:
         save(tmp_path / name, answered())
-    save(tmp_path / "mon" / "s3.pdf", b"x")
-    notes = {one.file: " ".join(one.notes) for one in find_submissions([tmp_path])}
-    assert [file for file in notes if "unclear" in notes[file]] == [f"mon/{NB}", f"tue/{NB}"]
-    assert "not graded: s3.pdf" in notes[f"mon/{NB}"]
+    with pytest.raises(ValueError, match=f"{' and '.join(files)} are the same lesson.*--roster"):
+        find_submissions([tmp_path])
+    assert [one.student for one in find_submissions([tmp_path / "mon"])] == ["a", "b"]
+
+
+def test_a_notebook_given_by_itself_gets_no_files_from_around_it(tmp_path):
+    notebook = save(tmp_path / NB, answered("from tools import f"))
+    for name in ("tools.py", "exam.txt"):
+        save(tmp_path / name, b"x")
+    [alone], [whole] = find_submissions([notebook]), find_submissions([tmp_path])
+    assert [*alone.files] == [(NB,)] and [*alone.left_out] == ["tools.py"]
+    assert ("tools.py",) in whole.files and not whole.left_out
+
+
+def test_a_link_brings_no_other_files_into_a_workspace(tmp_path):
+    save(tmp_path / "in" / "Ada" / "hw.ipynb", answered())
+    exam = save(tmp_path / "mine" / "exam.txt", b"x")
+    try:
+        (tmp_path / "in" / "Ada" / "file.txt").symlink_to(exam)
+        (tmp_path / "in" / "Ada" / "folder").symlink_to(exam.parent, target_is_directory=True)
+        (tmp_path / "in" / "Ada" / "folder").lstat()
+    except OSError:
+        pytest.skip("Windows lets only some accounts make links.")
+    [ada] = find_submissions([tmp_path / "in"])
+    assert [*ada.files] == [("hw.ipynb",)] and [*ada.left_out] == ["file.txt", "folder/exam.txt"]
 
 
 def test_several_paths_keep_their_students_apart_and_a_file_counts_once(tmp_path):
@@ -97,7 +114,7 @@ def test_several_paths_keep_their_students_apart_and_a_file_counts_once(tmp_path
 
 def test_two_notebooks_for_one_lesson_both_count_and_say_so(tmp_path):
     for name in (NB, f"{LESSON} (1).ipynb"):
-        save(tmp_path / name, answered())
+        save(tmp_path / "Ada" / name, answered())
     notes = [one.notes for one in find_submissions([tmp_path])]
     assert notes == [["One of 2 notebooks for this student and lesson."]] * 2
 
@@ -107,7 +124,7 @@ def test_the_handed_out_solutions_are_graded_only_on_request(tmp_path):
     save(tmp_path / "solutions" / "x.ipynb", editions.solutions_edition(SOURCES[0]))
     assert [one.file for one in find_submissions([tmp_path])] == [NB]
     [asked] = find_submissions([tmp_path / "solutions"])
-    assert "solutions notebook" in asked.notes[0]
+    assert asked.is_solutions
 
 
 @pytest.mark.parametrize(

@@ -12,12 +12,13 @@ def add_to(commands: Any) -> None:
     grade = commands.add_parser(
         "grade",
         allow_abbrev=False,
+        usage="%(prog)s PATH [PATH ...] [options]",
         help="check the answers in notebooks",
         description="Run the answers in notebooks against the course's checks.",
         epilog=running.NO_SANDBOX,
     )
     grade.add_argument(
-        "paths", nargs="+", type=path, metavar="PATH", help="notebooks, folders or zip archives"
+        "paths", nargs="*", type=path, metavar="PATH", help="notebooks, folders or zip archives"
     )
     grade.add_argument(
         "--csv",

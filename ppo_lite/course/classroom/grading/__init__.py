@@ -1,8 +1,8 @@
-"""Grade a pile of notebooks. In the order the work flows:
+"""Grade a class's notebooks. In the order the work flows:
 
     command      the whole of `ppo-lite grade`
-    finding      what was handed in: `unpacking` lists it, `reading` opens it, `piles` sorts it
-    students     whose it is, by the names that `platforms` give them, or by `matching` a `roster`
+    finding      what was handed in: `unpacking` lists it, and `reading` opens it
+    owners       whose it is, by the names that `platforms` give them, or by `matching` a `roster`
     handout      which of a notebook's `statements` are the lesson's, and which the student's
     batch        every submission, on the exercises that the `scheme` counts
     supervisor   a process and a `workspace` for a submission, held to its `limits` by a `meter`

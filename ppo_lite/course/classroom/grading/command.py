@@ -1,20 +1,27 @@
 """`ppo-lite grade`, from its options to what it prints."""
 
 import argparse
+from dataclasses import replace
 
 from ..catalogue import lesson_exercises
 from ..commands import running
 from . import reports, spreadsheet
 from .batch import Interrupted
 from .finding import find_submissions
+from .gradebook import gradebook, reviewed
 from .outputs import Outputs
 from .records import Grade
 from .roster import Roster, read_roster
-from .scheme import Scheme, make_scheme
+from .scheme import Scheme, assigned_lessons, make_scheme
 
 
 def run(options: argparse.Namespace) -> None:
     """Everything that can be refused is, before any student's code runs."""
+    if not options.paths:
+        raise ValueError(
+            "PATH is missing: name the notebooks, folder or zip to grade. Put it first, since "
+            "--lessons, --exercises and --weights take all the words that follow them."
+        )
     weights = dict(options.weights)
     scheme = make_scheme(options.lessons, options.exercises, weights, options.challenges)
     roster = read_roster(options.roster) if options.roster else None
@@ -25,6 +32,8 @@ def run(options: argparse.Namespace) -> None:
     with running.scratch_folder(options) as scratch:
         teachers = [options.roster] if roster else []
         submissions = find_submissions(options.paths, scratch, roster, teachers)
+        if outputs.book and not scheme.chosen():
+            scheme = replace(scheme, lessons=assigned_lessons(submissions))
         try:
             grades = running.grade_all(submissions, scheme, options)
         except Interrupted as stop:
@@ -35,11 +44,19 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _report(grades: list[Grade], outputs: Outputs, scheme: Scheme, roster: Roster | None) -> None:
+    grades = [reviewed(grade) for grade in grades]
+    lessons = scheme.chosen()
+    rows = gradebook(grades, scheme, roster, outputs.book) if outputs.book else []
+    summary = reports.summary(grades, rows)
+    book = spreadsheet.as_csv(["id", "name", "score", *lessons, "notes"], rows)
     try:
-        outputs.write(grades, scheme, roster)
+        kept = outputs.write(grades, summary, book)
     except OSError as error:
-        print(spreadsheet.table(grades).lstrip("\ufeff"))
-        raise OSError(f"The results could not be written, so they are above. {error}") from None
+        print((spreadsheet.table(grades) + book * bool(rows)).replace("\ufeff", "\n"))
+        raise OSError(
+            f"{' and '.join(str(p) for p in (outputs.table, outputs.book) if p)} could not be "
+            f"written: {error.strerror or error}. The results are above."
+        ) from None
     graded = [one.submission for one in grades if one.results]
     alone = not roster and len({one.student for one in graded}) == 1
     alone = alone and not any(one.submission.lesson and not one.results for one in grades)
@@ -47,11 +64,12 @@ def _report(grades: list[Grade], outputs: Outputs, scheme: Scheme, roster: Roste
         print(reports.progress(grades, lesson_exercises()))
         print("For the diagnoses, grade one notebook, or read the feedback that --csv writes.")
     else:
-        print(reports.feedback(grades) if alone else reports.summary(grades, roster))
+        print(reports.feedback(grades) if alone else summary)
     if outputs.book:
-        lessons = scheme.chosen() or {one.lesson for one in graded}
         full = sum(sum(scheme.points(lesson).values()) for lesson in lessons)
-        print(f"The gradebook's scores are out of {full:g} points.")
+        print(f"The gradebook's scores are out of {full:g} points, for {', '.join(lessons)}.")
+    if kept:
+        print(f"The earlier results, with any edits of yours, are in {', '.join(map(str, kept))}.")
     if outputs.files:
         print(f"Wrote {', '.join(map(str, outputs.files + outputs.folders))}.")
     elif not alone:

@@ -5,14 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from . import workspace
 from .outputs import is_output
-from .piles import rows_for
+from .owners import Owner, find_owners, own_name
 from .reading import read_submission
-from .records import Parts, Submission
+from .records import Submission
 from .roster import Roster
-from .students import Owner, Owners
-from .unpacking import Entry, Unpacker, is_zip, walk
-from .workspace import files_around, within_limits
+from .unpacking import EMPTY, Entry, Unpacker, is_zip, walk
+
+ARCHIVES = (".rar", ".7z", ".tar", ".gz", ".tgz")
+DOCUMENTS = (".pdf", ".docx", ".html", ".py")
 
 
 def find_submissions(
@@ -27,7 +29,7 @@ def find_submissions(
     """
     for path in paths:
         if not path.exists():
-            raise ValueError(f"There is no file or folder {path}.")
+            raise ValueError(f"PATH: there is no file or folder {path}.")
     paths = [Path(os.path.abspath(path)) for path in paths]
     root, entries = _list_files(paths, scratch)
     teachers = {os.path.realpath(path) for path in ignored}
@@ -48,73 +50,80 @@ def find_submissions(
     lessons = {
         entry: read[entry].lesson for entry in entries if entry in read and read[entry].lesson
     }
-    owners = Owners(entries, lessons, root, roster)
-    piles: dict[str, dict[Entry, Owner]] = defaultdict(dict)
+    owners = find_owners(entries, lessons, root, roster)
+    students: dict[str, dict[Entry, Owner]] = defaultdict(dict)
+    for entry, owner in owners.items():
+        students[owner.student][entry] = owner
+    submissions = [one for files in students.values() for one in _rows(files, read)]
+
+    folders = defaultdict(list)
     for entry in entries:
-        owner = owners.of(entry, lessons.get(entry, ""))
-        piles[owner.student][entry] = owner
-    submissions = [one for pile in piles.values() for one in rows_for(pile, read)]
+        for end, name in enumerate(entry.parts):
+            folders[entry.parts[:end]].append(name)
+    for entry in (entry for entry in lessons if len(owners[entry].place) == 1):
+        beside = os.listdir(entry.path.parent) if entry.path in paths else folders[entry.parts[:-1]]
+        workspace.note_unowned(read[entry], beside)
 
     counts = Counter((one.student, one.lesson) for one in submissions if one.lesson)
     for one in submissions:
         if (count := counts[one.student, one.lesson]) > 1:
             one.notes.append(f"One of {count} notebooks for this student and lesson.")
-        if roster and not one.person and not one.maybe:
-            one.notes.append("It matches nobody on the roster.")
-    _lend_neighbours(entries, read, piles, paths)
     return sorted(submissions, key=lambda one: (one.student.casefold(), one.lesson, one.file))
 
 
-def _list_files(paths: list[Path], scratch: Path) -> tuple[Parts, list[Entry]]:
-    """The names of the folder that holds everything, and the files by their paths from there."""
+def _rows(files: dict[Entry, Owner], read: dict[Entry, Submission]) -> list[Submission]:
+    """One student's notebooks, and those of their other files that may be in place of one."""
+    notebooks = [read[entry] for entry in files if entry in read and read[entry].lesson]
+    others = [entry for entry in files if entry not in read and files[entry].place]
+    if notebooks:
+        others = [e for e in others if not workspace.mentions(notebooks, files[e].place[-1])]
+        documents = [e.parts[-1] for e in others if e.parts[-1].lower().endswith(DOCUMENTS)]
+        if documents:
+            notebooks[0].documents = documents
+            notebooks[0].notes.append(f"Beside it, and not graded: {', '.join(documents[:5])}.")
+        others = [e for e in others if _unopened(e) not in ("", EMPTY)]
+    rows = []
+    # A platform's receipt gets a row only if there is nothing else.
+    for entry in [entry for entry in files if entry in read] + others or [*files][:1]:
+        owner, problem = files[entry], _unopened(entry)
+        one = read.get(entry) or (
+            Submission(entry.path, problem=problem) if problem else read_submission(entry.path)
+        )
+        one.file, one.student, one.match = "/".join(entry.parts), owner.student, owner.match
+        one.notes += [owner.label.note] if owner.label and owner.label.note else []
+        one.notes += [f"Its owner is unclear: {owner.match.doubt}"] if owner.match.doubt else []
+        if one.lesson:
+            workspace.choose_files(one, owner, files)
+        rows.append(one)
+    return rows
+
+
+def _unopened(entry: Entry) -> str:
+    if entry.parts[-1].lower().endswith(ARCHIVES):
+        return "Only zip archives are opened. Unpack it first."
+    return entry.problem
+
+
+def _list_files(paths: list[Path], scratch: Path) -> tuple[str, list[Entry]]:
+    """The name of the folder that holds everything, and the files by their paths from there."""
     try:
         root = Path(os.path.commonpath([p if p.is_dir() else p.parent for p in paths]))
     except ValueError:
         raise ValueError("The paths are on different drives. Grade one drive at a time.") from None
     on_disk = {entry: None for path in paths for entry in walk(path, path.relative_to(root).parts)}
-    unpacker = Unpacker(scratch)
+    unpacker = Unpacker(scratch.resolve())
     entries = [inner for entry in on_disk for inner in unpacker.unpack(entry)]
     for entry in entries:
         if entry.problem and entry.path in paths and is_zip(entry.path.name):
             raise ValueError(f"{entry.path}: {entry.problem}")
     if len(paths) > 1 or paths[0].is_dir() or not is_zip(paths[0].name):
-        return (root.name,), entries
+        return root.name or str(root), entries
     # A download is graded as the folder that it is, or that it holds.
     names = tuple(os.path.commonprefix([entry.parts[:-1] for entry in entries]))[:2]
     if len(names) > 1 and (is_zip(names[1]) or "_assignsubmission_" in names[1]):
         names = names[:1]
-    return names, [entry._replace(parts=entry.parts[len(names) :]) for entry in entries]
-
-
-def _lend_neighbours(
-    entries: list[Entry],
-    read: dict[Entry, Submission],
-    piles: dict[str, dict[Entry, Owner]],
-    paths: list[Path],
-) -> None:
-    """A notebook that has no folder of its own may use the files that lie around it."""
-    owners = {entry: owner for pile in piles.values() for entry, owner in pile.items()}
-    lessons = [entry for entry in entries if entry in read and read[entry].lesson]
-    taken = {entry.parts[: end + 1] for entry in lessons for end in range(len(entry.parts))}
-    around: dict[object, dict[Parts, Path]] = {}
-    for entry in lessons:
-        folder = entry.parts[:-1]
-        if entry.path in paths:
-            if entry.path.parent not in around:
-                around[entry.path.parent] = files_around(entry.path.parent)
-            read[entry].files, read[entry].folder = around[entry.path.parent], ()
-        elif owners[entry].by_name and len(owners[entry].place) == 1:
-            if folder not in around:
-                around[folder] = within_limits(
-                    {
-                        other.parts[len(folder) :]: other.path
-                        for other in entries
-                        if other.parts[: len(folder)] == folder
-                        and other.parts[: len(folder) + 1] not in taken
-                        and not other.problem
-                    }
-                )
-            read[entry].files = around[folder] | read[entry].files
+    inside = [entry._replace(parts=entry.parts[len(names) :]) for entry in entries]
+    return own_name(names[-1], is_folder=True) or names[-1], inside
 
 
 def _ours(entry: Entry) -> bool:

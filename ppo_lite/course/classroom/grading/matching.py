@@ -1,35 +1,56 @@
 """Who on the roster is meant by a platform's label, or by the name of a file or a folder."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from .platforms import Label
-from .records import Person
-from .roster import Roster, words
+from .records import Match, Person
+from .roster import Roster, squashed, words
 
 _FILLER = r"(?i)\b(\w*\d\w*|hw|homework|lesson|lab|week|assignment|submission|final|ppo)\b"
 
 
-def by_label(
-    roster: Roster, label: Label, neighbours: Iterable[Person]
-) -> tuple[list[Person], str]:
-    """Those who fit, and any reason to doubt them. `neighbours` are in the same download."""
-    owner = label.owner
-    by_id, by_name = roster.with_id(owner.id), roster.with_name(owner.name)
+def by_label(roster: Roster, label: Label, beside: Iterable[Label]) -> Match:
+    """`beside` has the labels of the same download."""
+    owner, moodle = label.owner, label.platform == "Moodle"
+    # Moodle numbers a class anew for each assignment, and only its worksheet has those numbers.
+    by_id = [] if moodle and not roster.numbered_by_moodle else roster.with_id(owner.id)
+    by_name, group = roster.with_name(owner.name), roster.in_group(owner.name)
     if both := [person for person in by_id if person in by_name]:
-        return both, ""
-    own_numbers = label.platform == "Moodle" and not roster.numbered_by_moodle
-    if by_name and (own_numbers or not by_id):  # Moodle numbers a class anew for each assignment
-        twice = any(p.id != owner.id and roster.with_name(p.name) == by_name for p in neighbours)
-        return by_name, f"two people handed in as {owner.name}." if twice else ""
-    if len(by_id) == 1 and not by_name and owner.name and by_id[0].name:
-        # A roster of the teacher's own may number people as the platform does, by mere chance.
-        by_chance = own_numbers or (len(owner.id.lstrip("0")) < 4 and not by_id[0].other_ids)
-        squashed = "".join(words(owner.name, "NFKD"))
-        alike = any(word in squashed for word in words(by_id[0].name, "NFKD"))
-        if by_chance and not alike and not roster.numbered_by_moodle:
-            return by_id, f"{label.platform} says {owner}, and the roster says {by_id[0]}."
-    return by_id + by_name, ""
+        return _one_of(both)
+    if by_id and not by_name and not group:
+        if len(by_id) == 1 and _agrees(label, by_id[0]):
+            return _one_of(by_id)
+        doubt = (
+            f"{label.platform} says {owner}, and the roster says {by_id[0]}. "
+            "If it is a group's, the roster needs a column named group."
+        )
+        return Match(maybe=tuple(by_id), doubt=doubt, anybody=True)
+    if not by_name and not group:
+        return _nobody(roster, owner.name)
+    if any(one.owner.id != owner.id and one.owner.name == owner.name for one in beside):
+        return Match(maybe=(*by_name, *group), doubt=f"two hand-ins are named {owner.name}.")
+    # A group's hand-in has the group's own number in Moodle, and one member's in Canvas.
+    if group and {*by_name, *(() if moodle else by_id)} <= {*group}:
+        return Match(tuple(group))
+    return _one_of(by_id + by_name + group)
+
+
+def by_path(roster: Roster, names: Sequence[str], first: int) -> Match:
+    """`names[first]` is the outermost that fits anybody. No later one may fit somebody else."""
+    found = by_text(roster, names[first]) + roster.in_group(names[first])
+    for name in names[first + 1 :]:
+        found += others if found[0] not in (others := by_text(roster, name)) else []
+    match = _one_of(found)
+    # In a group's folder, a file under one member's name may be the work of them all.
+    members = [person for name in names[:first] for person in roster.in_group(name)]
+    return match._replace(maybe=(*match.maybe, *members))
+
+
+def by_hand_in(roster: Roster, name: str) -> Match:
+    if group := roster.in_group(name):
+        return Match(tuple(group))
+    return _one_of(found) if (found := by_text(roster, name)) else _nobody(roster, name)
 
 
 def by_text(roster: Roster, text: str) -> list[Person]:
@@ -46,3 +67,25 @@ def by_text(roster: Roster, text: str) -> list[Person]:
     by_name = [person for side in sides for person in roster.with_name(side)]
     both = [person for person in by_id if person in by_name]
     return list(dict.fromkeys(both or by_id + by_name))
+
+
+def _agrees(label: Label, person: Person) -> bool:
+    """Does the platform's name fit the person who has its id, though it is not the roster's?"""
+    name = squashed(label.owner.name)
+    if name in ("", "participant") or not person.name:  # as in anonymous marking
+        return True
+    if label.platform == "Moodle":  # older versions put the group's name before each member's
+        return name.endswith(squashed(person.name))
+    return any(name.startswith(w) or name.endswith(w) for w in words(person.name) if len(w) > 1)
+
+
+def _one_of(found: list[Person]) -> Match:
+    people = tuple(dict.fromkeys(found))
+    if len(people) == 1:
+        return Match(people)
+    return Match(maybe=people, doubt=f"it could be {' or '.join(map(str, people))}.")
+
+
+def _nobody(roster: Roster, name: str) -> Match:
+    alike = tuple(person for person in roster.people if {*words(name)} & {*words(person.name)})
+    return Match(maybe=alike, doubt="it matches nobody on the roster.", anybody=True)

@@ -1,20 +1,20 @@
-"""Write the results to files, replacing nothing but earlier results."""
+"""Write the results to files, and keep a copy of whatever they replace."""
 
 import itertools
 import os
 import re
+import tempfile
 from collections import defaultdict
 from pathlib import Path
 
 from ....utils.files import write_together
-from . import gradebook, own_words, reports, spreadsheet
-from .records import INTERRUPTED, Grade
-from .roster import Roster
-from .scheme import Scheme
+from . import own_words, reports, spreadsheet
+from .records import Grade
+from .unpacking import EARLIER
 
 _OPENINGS = (
     re.escape(",".join(spreadsheet.COLUMNS)),
-    rf"{','.join(gradebook.COLUMNS)},(\d\d_\w+,)*notes$",
+    r"id,name,score,(\d\d_\w+,)*notes$",
     *map(re.escape, (reports.FEEDBACK_HEADING, reports.SUMMARY_HEADING, own_words.OPENING)),
 )
 
@@ -37,6 +37,8 @@ class Outputs:
         for option, path in (("--csv", table), ("--gradebook", book)):
             if path and path.suffix.lower() != ".csv":
                 raise ValueError(f"{option} needs a file name that ends in .csv, not {path}.")
+            if path and not path.parent.is_dir():
+                raise ValueError(f"{option}: there is no folder {path.parent} for {path.name}.")
         if table and book and str(table.resolve()).casefold() == str(book.resolve()).casefold():
             raise ValueError("--csv and --gradebook need different files.")
         self.table, self.book = table, book
@@ -50,24 +52,18 @@ class Outputs:
 
     def require_writable(self) -> None:
         """Fail now, and not after minutes of grading."""
-        for path in self.files:
-            if not path.parent.is_dir():
-                raise ValueError(f"There is no folder {path.parent} for {path.name}.")
         for folder in self.folders:
             if folder.exists() and not folder.is_dir():
                 raise ValueError(f"{folder} is a file, and the feedback needs that name.")
         for folder in {*(path.parent for path in self.files), *filter(Path.exists, self.folders)}:
-            probe = folder / f".ppo-lite-{os.getpid()}"
             try:
-                probe.write_bytes(b"Is there room?")
+                with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+                    probe.write(b"Is there room?")
             except OSError as error:
                 raise ValueError(
                     f"Nothing can be written to the folder {folder.absolute()}: {error.strerror}."
                 ) from None
-            finally:
-                if probe.exists():
-                    probe.unlink()
-        for path in filter(Path.exists, [*self.files, *self._old_feedback()]):
+        for path in filter(Path.exists, self.files):
             if not is_output(path) and (path.is_dir() or path.stat().st_size):
                 raise ValueError(
                     f"{path} exists, and is not from an earlier grading. Choose another name."
@@ -77,14 +73,12 @@ class Outputs:
             except PermissionError:
                 raise ValueError(f"{path} cannot be written. Is it open in Excel?") from None
 
-    def write(self, grades: list[Grade], scheme: Scheme, roster: Roster | None) -> None:
-        """If this fails, the earlier results are as they were."""
-        texts = {}
-        if self.book:
-            texts[self.book] = gradebook.gradebook(grades, scheme, roster)
+    def write(self, grades: list[Grade], summary: str, book: str) -> set[Path]:
+        """Returns the folders that keep what was replaced. If this fails, nothing has changed."""
+        texts = {self.book: book} if self.book else {}
         if self.table:
             texts[self.table] = spreadsheet.table(grades)
-            texts[self.summary] = reports.summary(grades, roster)
+            texts[self.summary] = summary
             texts[self.answers] = own_words.page(grades)
             students, taken = defaultdict(list), set[str]()
             for grade in grades:
@@ -92,27 +86,25 @@ class Outputs:
             for student, theirs in students.items():
                 texts[self.feedback / _file_name(student, taken)] = reports.feedback(theirs)
         contents = {path: text.encode() for path, text in texts.items()}
-        if any(grade.submission.problem == INTERRUPTED for grade in grades):
-            contents |= self._earlier_tables()
-        old = self._old_feedback()
-        write_together(contents)
-        for path in old:  # by identity, since some systems ignore the case of a name
+
+        feedback = [path for folder in self.folders for path in folder.glob("feedback-*.txt")]
+        keep = {path.parent: _unused_folder(path.parent / EARLIER) for path in self.files}
+        copies, used = {}, set()
+        for path in filter(Path.exists, self.files + feedback):
+            if (old := path.read_bytes()) and old != contents.get(path):
+                home = self.feedback.parent if path in feedback else path.parent
+                copies[keep[home] / path.relative_to(home)] = old
+                used.add(keep[home])
+        write_together(copies | contents)
+        for path in feedback:  # by identity, since some systems ignore the case of a name
             fresh = (new for new in contents if new.name.casefold() == path.name.casefold())
             if path.exists() and not any(map(path.samefile, fresh)):
                 path.unlink()
+        return used
 
-    def _old_feedback(self) -> list[Path]:
-        return [path for folder in self.folders for path in folder.glob("feedback-*.txt")]
 
-    def _earlier_tables(self) -> dict[Path, bytes]:
-        """A part of the results must not wipe out a whole table from an earlier run."""
-        kept = {}
-        for path in filter(None, (self.table, self.book)):
-            if is_output(path) and INTERRUPTED.encode() not in path.read_bytes():
-                numbered = (f"{path.stem}-earlier{n or ''}.csv" for n in itertools.count())
-                free = next(new for new in map(path.with_name, numbered) if not new.exists())
-                kept[free] = path.read_bytes()
-        return kept
+def _unused_folder(parent: Path) -> Path:
+    return next(path for n in itertools.count(1) if not (path := parent / str(n)).exists())
 
 
 def _file_name(student: str, taken: set[str]) -> str:

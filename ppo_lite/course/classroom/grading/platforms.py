@@ -2,11 +2,12 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
-from .records import Person
+from .records import Parts, Person
+from .unpacking import Entry
 
 _MOODLE = re.compile(r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_[a-z]+_?(?P<rest>.*)")
 _BLACKBOARD = re.compile(
@@ -29,16 +30,18 @@ class Label(NamedTuple):
     note: str = ""
 
 
-class Child(NamedTuple):
-    """Something in a folder. A folder has neither a path nor a lesson."""
-
-    path: Path | None
-    lesson: str
-
-
-def read_labels(children: Mapping[str, Child], top: bool) -> dict[str, Label]:
-    """For the names in one folder. `top` if it is the one given."""
-    return _canvas(children, top) | _blackboard(children) | _moodle(list(children))
+def read_labels(entries: list[Entry], lessons: Mapping[Entry, str]) -> dict[Parts, Label]:
+    """By the path of each file or folder that a platform named."""
+    folders: dict[Parts, dict[str, Entry]] = defaultdict(dict)
+    for entry in entries:
+        for end, name in enumerate(entry.parts):
+            folders[entry.parts[:end]][name] = entry
+    labels: dict[Parts, Label] = {}
+    for folder, children in folders.items():
+        held = {name: lessons.get(entry, "") for name, entry in children.items()}
+        found = _canvas(held, top=not folder) | _blackboard(children) | _moodle(list(children))
+        labels |= {(*folder, name): label for name, label in found.items()}
+    return labels
 
 
 def _moodle(names: list[str]) -> dict[str, Label]:
@@ -48,7 +51,7 @@ def _moodle(names: list[str]) -> dict[str, Label]:
     }
 
 
-def _blackboard(children: Mapping[str, Child]) -> dict[str, Label]:
+def _blackboard(children: Mapping[str, Entry]) -> dict[str, Label]:
     """A name starts with the task and the user, and either may hold an underscore."""
     matches = list(filter(None, map(_BLACKBOARD.fullmatch, children)))
     heads = {found["head"] for found in matches}
@@ -58,7 +61,7 @@ def _blackboard(children: Mapping[str, Child]) -> dict[str, Label]:
         for head in heads
     }
     for found in matches:
-        if not found["rest"] and (receipt := children[found[0]].path) and receipt.is_file():
+        if not found["rest"] and (receipt := children[found[0]].path).is_file():
             text = receipt.read_text(encoding="utf-8-sig", errors="replace")
             if named := re.match(r"[^:\n]+: *(.*?) *\(([^()\n]+)\) *\n", text):
                 owners[found["head"]] = Person(named[2], named[1])
@@ -68,12 +71,15 @@ def _blackboard(children: Mapping[str, Child]) -> dict[str, Label]:
     }
 
 
-def _canvas(children: Mapping[str, Child], top: bool) -> dict[str, Label]:
-    """Anybody can name a file like this, so the folder as a whole must look like Canvas's."""
+def _canvas(children: Mapping[str, str], top: bool) -> dict[str, Label]:
+    """Anybody can name a file like this, so the folder as a whole must look like Canvas's.
+
+    `children` maps each name in the folder to its lesson, if any. `top` if it is the one given.
+    """
     undated = (name for name in children if not re.search(r"(?<!\d)20\d\d_\d\d_\d\d(?!\d)", name))
     matches = list(filter(None, map(_CANVAS.fullmatch, undated)))
     numbers = [(found["name"], found["id"], found["file"]) for found in matches if found["file"]]
-    lessons = [lesson for found in matches if (lesson := children[found[0]].lesson)]
+    lessons = [lesson for found in matches if (lesson := children[found[0]])]
     several = len({found["name"] or found["id"] for found in matches}) > 1
     namesakes = len({found["id"] for found in matches}) == len(matches) > 1
     one_student = top and len({*lessons}) == len(lessons)

@@ -9,7 +9,7 @@ from ...lessons import BY_LESSON
 from ..catalogue import lesson_sources
 from ..questions import own_words
 from .limits import CODE_CHARACTERS, FILE_MEGABYTES
-from .records import Cell, Submission
+from .records import NO_LESSON, Cell, Submission
 
 
 class _Source(NamedTuple):
@@ -39,12 +39,10 @@ def read_submission(path: Path) -> Submission:
     except ValueError as error:
         return Submission(path, problem=str(error))
 
-    submission = Submission(path, lesson=lesson, cells=cells)
+    submission = Submission(path, lesson=lesson, other_lessons=others, cells=cells)
     submission.words = own_words((source.text, source.tags) for source in sources)
     submission.notes += [f"It also holds {other}, which was not graded." for other in others]
-    if any("assert drive_widgets() ==" in cell.code for cell in cells):
-        submission.is_solutions = True
-        submission.notes.append("This is the course's solutions notebook, or was made from it.")
+    submission.is_solutions = any("assert drive_widgets() ==" in cell.code for cell in cells)
     return submission
 
 
@@ -91,7 +89,7 @@ def _recognise(prose: str, code: str) -> list[str]:
             evidence[lesson] = (lesson[:2] in titled, found)
             whole += [lesson] if lesson[:2] in titled else []
     if not evidence:
-        raise ValueError("It is no known lesson: it has none of the course's exercises.")
+        raise ValueError(NO_LESSON)
     best = [lesson for lesson in evidence if evidence[lesson] == max(evidence.values())]
     if len(best) > 1:
         raise ValueError(f"It could be {' or '.join(best)}. Hand in one notebook for each lesson.")

@@ -3,11 +3,10 @@
 import re
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
-from .records import UNCLEAR, Grade, Submission
+from .records import ABSENT, Grade, Person, Submission
 from .results import Mark, Status
-from .roster import Roster
 
 FEEDBACK_HEADING = "ppo-lite feedback"
 SUMMARY_HEADING = "ppo-lite class summary"
@@ -31,7 +30,7 @@ def feedback(grades: list[Grade]) -> str:
         submission = grade.submission
         lines += ["", one_line(submission.file), *(f"  {note}" for note in submission.notes)]
         if submission.problem:
-            lines.append(f"  Not graded. {submission.problem}")
+            lines.append(f"  No score. {submission.problem}")
         for name, result in grade.results.items():
             lines.append(f"  {name}: {result.status.replace('_', ' ')}")
             diagnosis = "" if result.status is Status.PASSED else result.message
@@ -63,8 +62,11 @@ def progress(grades: list[Grade], lessons: Mapping[str, Collection[str]]) -> str
     return printable("\n".join([heading, *lines, *unread, upcoming[0]]))
 
 
-def summary(grades: list[Grade], roster: Roster | None = None) -> str:
-    """For each lesson its exercises, hardest first, each with its mistakes, commonest first."""
+def summary(grades: list[Grade], book: Sequence[Mapping[str, str]] = ()) -> str:
+    """For each lesson its exercises, hardest first, each with its mistakes, commonest first.
+
+    Then what needs the teacher's eye, among the files and among the gradebook's rows in `book`.
+    """
     lessons = defaultdict(list)
     for grade in _best(grades):
         lessons[grade.submission.lesson].append(grade)
@@ -79,35 +81,29 @@ def summary(grades: list[Grade], roster: Roster | None = None) -> str:
         for name, results in sorted(faults.items(), key=lambda item: -len(item[1])):
             lines.append(f"  {name}: {len(group) - len(results)} of {len(group)} passed")
             lines += _mistakes(results)
-    for heading, items in _to_look_at([grade.submission for grade in grades], roster).items():
+    for heading, items in _to_look_at([grade.submission for grade in grades], book).items():
         lines += ["", heading, *(f"  {one_line(item)}" for item in items)] if items else []
     return printable("\n".join(lines)) + "\n"
 
 
-def _to_look_at(files: list[Submission], roster: Roster | None) -> dict[str, list[str]]:
+def _to_look_at(files: list[Submission], book: Sequence[Mapping[str, str]]) -> dict[str, list[str]]:
     counts = Counter((one.student, one.lesson) for one in files if one.lesson)
-    present = {person for one in files for person in (one.person, *one.maybe)}
+    rows = {Person(row["id"], row["name"]): row for row in book}
     return {
-        "Handed in the solutions notebook": [
-            f"{one.student}: {one.file}" for one in files if one.is_solutions
+        "Files without a score": [f"{one.file}: {one.problem}" for one in files if one.problem],
+        "Files that count for nobody. Rename or remove each, and grade again": [
+            f"{one.file}: {one.match.doubt}" for one in files if one.match.doubt
         ],
-        "Not graded": [f"{one.file}: {one.problem}" for one in files if one.problem],
         "Several notebooks for one lesson, of which the best counts": [
             f"{student}: {count} for {lesson}"
             for (student, lesson), count in counts.items()
             if count > 1
         ],
-        "Owner unclear": [
-            f"{one.file}: {note.removeprefix(UNCLEAR)}"
-            for one in files
-            for note in one.notes
-            if note.startswith(UNCLEAR)
+        "Students without a score yet": [
+            f"{person}: {row['notes']}" for person, row in rows.items() if "score" not in row
         ],
-        "Matches nobody on the roster, and is not in the gradebook": [
-            one.file for one in files if roster and not one.person
-        ],
-        "Handed in nothing under their name or id": [
-            str(p) for p in (roster.people if roster else ()) if p not in present
+        "Students who handed in nothing, and score 0": [
+            str(person) for person, row in rows.items() if row["notes"] == ABSENT
         ],
     }
 
@@ -130,6 +126,6 @@ def _best(grades: list[Grade]) -> list[Grade]:
     best = {
         (grade.submission.student, grade.submission.lesson): grade
         for grade in sorted(grades, key=lambda grade: grade.passed)
-        if grade.results
+        if grade.counts
     }
     return [best[key] for key in sorted(best)]

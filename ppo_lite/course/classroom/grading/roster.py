@@ -16,12 +16,17 @@ from .records import Person
 # Headings, as Canvas, Moodle, Blackboard and Google Classroom write them, in letters alone. The
 # first of the ids that a roster fills in is the one that the gradebook shows.
 IDS = (
-    *("id", "identifier", "studentid", "studentnumber", "idnumber", "sisuserid", "userid"),
-    *("username", "sisloginid", "emailaddress", "email"),
+    *("id", "identifier", "studentid", "studentnumber", "idnumber", "canvasuserid", "sisuserid"),
+    *("userid", "username", "sisloginid", "loginid", "emailaddress", "email"),
 )
 NAMES = ("name", "fullname", "student", "studentname")
 FIRST, LAST = ("firstname", "givenname"), ("lastname", "surname", "familyname")
+GROUPS = ("group", "groupname", "team", "groups")
 NOT_PEOPLE = {"pointspossible", "points", "date", "classaverage", "total"}
+NO_VALUE = {"nan", "NaN", "#N/A", "-"}
+GARBLED = r"\?\?|[\x80-\xa9\xab-\xb3\xb5\xb6\xb8\xb9\xbb-\xbf×÷‡ˆ‰‹›\ufffd]|[À-ÿ]{4}"
+"""What a name in another alphabet turns into, unless it is saved as Unicode."""
+SAVE_AGAIN = "Save it as CSV UTF-8."
 
 Form = Literal["NFKC", "NFKD"]
 
@@ -33,6 +38,9 @@ class Roster:
         self._loose_id = self._index(lambda p: {_loosely(each) for each in _ids(p)})
         self._exact_name = self._index(lambda p: _orders(p.name, "NFKC"))
         self._loose_name = self._index(lambda p: _orders(p.name, "NFKD"))
+        self._groups = defaultdict(set)
+        for group in (group for person in self.people for group in person.groups):
+            self._groups[squashed(group)].add(group)
 
     def with_id(self, text: str, exactly: bool = False) -> list[Person]:
         """A spreadsheet may have dropped its leading zeros, and a username may be an address."""
@@ -41,8 +49,13 @@ class Roster:
 
     def with_name(self, text: str) -> list[Person]:
         """The whole name, with the surname first or last, and with or without its accents."""
-        exact, loose = "".join(words(text, "NFKC")), "".join(words(text, "NFKD"))
+        exact, loose = squashed(text, "NFKC"), squashed(text)
         return self._exact_name.get(exact) or self._loose_name.get(loose, [])
+
+    def in_group(self, text: str) -> list[Person]:
+        """The members of the group of this name. Platforms drop its spaces and punctuation."""
+        names = self._groups.get(squashed(text), set())
+        return [p for p in self.people if names & {*p.groups}] if len(names) == 1 else []
 
     def _index(self, keys: Callable[[Person], set[str]]) -> dict[str, list[Person]]:
         index = defaultdict(list)
@@ -54,19 +67,16 @@ class Roster:
 
 def read_roster(path: Path) -> Roster:
     if not path.is_file():
-        raise ValueError(f"There is no roster {path}.")
-    data = path.read_bytes()
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise ValueError(f"{path} is a workbook. Save it as CSV UTF-8, and give that file.")
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        raise ValueError(f"--roster: there is no file {path}.")
+    text = str(UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup)
     for delimiter in ",;\t|":
         rows = _rows(text, delimiter, path)
         for _, cells in rows:
-            headings = ["".join(words(cell, "NFKC")) for cell in cells]
+            headings = [squashed(cell) for cell in cells]
             found = set(headings)
             if found & {*IDS} and (found & {*NAMES} or (found & {*FIRST} and found & {*LAST})):
                 return Roster(_people(rows, headings, path), "identifier" in found)
-    raise ValueError(f"{path} needs a row of headings with the columns id and name.")
+    raise ValueError(f"{path} needs a row of headings with the columns id and name. {SAVE_AGAIN}")
 
 
 def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
@@ -77,7 +87,9 @@ def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str
                 raise csv.Error("a quote is not closed")
             yield reader.line_num, [" ".join(cell.split()) for cell in cells]
     except csv.Error as error:
-        raise ValueError(f"{path}, line {reader.line_num}, is not CSV: {error}.") from None
+        raise ValueError(
+            f"{path}, line {reader.line_num}, is not CSV: {error}. {SAVE_AGAIN}"
+        ) from None
 
 
 def _people(rows: Iterator[tuple[int, list[str]]], headings: list[str], path: Path) -> list[Person]:
@@ -88,33 +100,43 @@ def _people(rows: Iterator[tuple[int, list[str]]], headings: list[str], path: Pa
                 f"{path}, line {line}, has more cells than there are headings. "
                 "A name with a comma in it needs quotes around it."
             )
-        row = {heading: cell for heading, cell in reversed([*zip(headings, cells)]) if cell}
+        pairs = reversed([*zip(headings, cells)])
+        row = {heading: cell for heading, cell in pairs if cell and cell not in NO_VALUE}
         name = _first(row, NAMES)
         if _first(row, FIRST) or not name:
             name = f"{_first(row, FIRST)} {_first(row, LAST) or name}".strip()
-        # A spreadsheet keeps leading zeros as '007 or ="007".
-        ids = {key: re.sub(r"""^'|^="(.*)"$""", r"\1", row[key]) for key in IDS if key in row}
-        squashed = ["".join(words(cell, "NFKC")) for cell in cells]
-        filler = (not ids or not name) and NOT_PEOPLE & {*squashed}
-        if (name or ids) and squashed != headings and not filler:
-            table.append((line, name, ids))
+        if re.search(GARBLED, name):
+            raise ValueError(f"{path}, line {line}: the name {name} is garbled. {SAVE_AGAIN}")
+        ids = {key: _as_typed(row[key]) for key in IDS if key in row}
+        group = _as_typed(_first(row, GROUPS))
+        groups = tuple(filter(squashed, group.split(", ") if "groups" in row else [group]))
+        plain = [squashed(cell) for cell in cells]
+        filler = (not ids or not name) and NOT_PEOPLE & {*plain}
+        if (name or ids) and plain != headings and not filler:
+            table.append((line, name, ids, groups))
     if not table:
         raise ValueError(f"{path} lists nobody under its headings.")
 
-    shown = next((key for key in IDS if any(key in ids for _, _, ids in table)), "")
+    shown = next((key for key in IDS if any(key in ids for _, _, ids, _ in table)), "")
     people = []
     lines: dict[str, int] = {}
-    for line, name, ids in table:
+    for line, name, ids, groups in table:
         own = ids.get(shown) or next(iter(ids.values()), "")
-        if re.fullmatch(r"\d[.,]\d+E\+\d+", own):
+        if re.fullmatch(r"\d([.,]\d+)?[Ee]\+\d+", own):
             raise ValueError(
                 f"{path}, line {line}: a spreadsheet has rounded the id to {own}. "
                 "Import the ids as text, and save the roster again."
             )
         if (earlier := lines.setdefault(own or name, line)) != line:
             raise ValueError(f"{path} lists {own or name} twice, on lines {earlier} and {line}.")
-        people.append(Person(own, name, tuple(each for each in ids.values() if each != own)))
+        others = tuple(each for each in ids.values() if each != own)
+        people.append(Person(own, name, others, groups))
     return people
+
+
+def _as_typed(cell: str) -> str:
+    """Spreadsheets keep leading zeros as '007 or ="007", and pandas writes 1001 as 1001.0."""
+    return re.sub(r"""^'|^="(.*)"$|^(\d+)[.,]00?$""", r"\1\2", cell)
 
 
 def _first(row: dict[str, str], headings: tuple[str, ...]) -> str:
@@ -127,10 +149,15 @@ def _ids(person: Person) -> list[str]:
 
 
 def _loosely(text: str) -> str:
-    return re.sub(r"^0+(?=\d+$)|@.*", "", text.casefold())
+    """Without leading zeros, separators of thousands, or the domain of an address."""
+    return re.sub(r"^0+(?=\d+$)|(?<=\d)[,. '](?=\d{3}\b)|@.*", "", text.casefold())
 
 
-def words(text: str, form: Form) -> list[str]:
+def squashed(text: str, form: Form = "NFKD") -> str:
+    return "".join(words(text, form))
+
+
+def words(text: str, form: Form = "NFKD") -> list[str]:
     """NFKD splits the accents off, and they are dropped here. Other marks belong to letters."""
     letters = re.sub("[\u0300-\u036f'’]", "", unicodedata.normalize(form, text).casefold())
     return "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split()

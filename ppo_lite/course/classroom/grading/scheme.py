@@ -1,13 +1,14 @@
 """Which exercises count, and for how many points."""
 
 import difflib
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from ...lessons import EXERCISES, JUDGES
 from ..catalogue import lesson_sources
 from .handout import handout
-from .records import Grade
+from .records import Grade, Submission
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Scheme:
         return {name: self.weights.get(lesson, 1) * self.weights.get(name, 1) for name in names}
 
     def earned(self, grade: Grade) -> float:
-        points = self.points(grade.submission.lesson) if grade.results else {}
+        points = self.points(grade.submission.lesson)
         return sum(points[name] for name, result in grade.results.items() if result.passed)
 
     def chosen(self) -> list[str]:
@@ -48,9 +49,12 @@ def make_scheme(
 ) -> Scheme:
     """A lesson may go by its number. Raises if a name is unknown, or a weight would do nothing."""
     scheme = Scheme(
-        frozenset(map(_lesson, lessons)),
-        frozenset(map(_exercise, exercises)),
-        {(_lesson if k[:1].isdigit() else _exercise)(k): weight for k, weight in weights.items()},
+        frozenset(_lesson(name, "--lessons") for name in lessons),
+        frozenset(_exercise(name, "--exercises") for name in exercises),
+        {
+            (_lesson if name[:1].isdigit() else _exercise)(name, "--weights"): weight
+            for name, weight in weights.items()
+        },
         challenges,
     )
     for name in scheme.weights:
@@ -59,20 +63,42 @@ def make_scheme(
             for lesson in lesson_sources()
         )
         if not any(counted):
-            raise ValueError(f"{name} has a weight, but is not among what was chosen to count.")
+            raise ValueError(f"--weights: {name} is not among what was chosen to count.")
     return scheme
 
 
-def _lesson(name: str) -> str:
+def assigned_lessons(submissions: list[Submission]) -> frozenset[str]:
+    """The lessons that most students handed in. One that a single student did is a stray.
+
+    Raises if any other is left, since only the teacher knows whether that was homework.
+    """
+    students = defaultdict(set)
+    for one in submissions:
+        if one.lesson:
+            students[one.lesson].add(one.student)
+    size = len(set().union(*students.values()))
+    assigned = frozenset(lesson for lesson, who in students.items() if len(who) > size / 2)
+    if not assigned or any(
+        len(students[each]) > 1 or size < 3 for each in students.keys() - assigned
+    ):
+        counts = ", ".join(f"{name[:2]} from {len(who)}" for name, who in sorted(students.items()))
+        raise ValueError(
+            "Say with --lessons which lessons the gradebook counts. "
+            f"The {size} students handed in: {counts or 'none that can be read'}."
+        )
+    return assigned
+
+
+def _lesson(name: str, option: str) -> str:
     for lesson in lesson_sources():
         if name.removesuffix(".ipynb") == lesson or name.zfill(2) == lesson[:2]:
             return lesson
-    raise ValueError(f"There is no lesson {name!r}. Give its number, such as 05.")
+    raise ValueError(f"{option}: there is no lesson {name!r}. Give its number, such as 05.")
 
 
-def _exercise(name: str) -> str:
+def _exercise(name: str, option: str) -> str:
     if name in EXERCISES or name in JUDGES:
         return name
     close = difflib.get_close_matches(name, [*EXERCISES, *JUDGES], n=1)
     hint = f" Did you mean {close[0]}?" if close else ""
-    raise ValueError(f"There is no exercise or challenge {name!r}.{hint}")
+    raise ValueError(f"{option}: there is no exercise or challenge {name!r}.{hint}")

@@ -25,9 +25,10 @@ def table(grades: list[Grade]) -> str:
             "problem": as_cell(submission.problem),
             "notes": as_cell(" ".join(submission.notes)),
         }
-        if grade.results:
+        if grade.counts:
             row |= {"passed": grade.passed, "total": len(grade.results)}
-        rows.append(row | {name: result.status for name, result in grade.results.items()})
+            row |= {name: result.status for name, result in grade.results.items()}
+        rows.append(row)
     return as_csv([*COLUMNS, *exercises], rows)
 
 

@@ -16,7 +16,10 @@ from bs4 import UnicodeDammit
 from .limits import ARCHIVE, ARCHIVE_DEPTH, INNER_ARCHIVE, Size
 from .records import Parts
 
-CLUTTER = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini"}
+EMPTY = "The folder is empty."
+EARLIER = "earlier-grading"
+"""The folder in which `grade` keeps the results that it replaces."""
+CLUTTER = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini", EARLIER}
 VENV = {"pyvenv.cfg", "cachedir.tag", "bin", "scripts", "lib", "lib64", "include", "share", "etc"}
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError)
 
@@ -29,7 +32,7 @@ class Entry(NamedTuple):
     problem: str = ""
 
 
-class Refused(ValueError):
+class ArchiveRefused(ValueError):
     """An archive that is over a limit."""
 
 
@@ -54,7 +57,7 @@ def walk(path: Path, parts: Parts = (), above: tuple[str, ...] = ()) -> Iterator
     venv = "pyvenv.cfg" in names
     names = [name for name in names if _visible(name) and not (venv and name.lower() in VENV)]
     if parts and not names and not venv:
-        yield Entry(parts, path, "The folder is empty.")
+        yield Entry(parts, path, EMPTY)
     for name in names:
         yield from walk(path / name, (*parts, name), (*above, real))
 
@@ -71,9 +74,9 @@ class _Room:
         self.bytes += sum(member.file_size for member in members)  # zipfile reads no more than this
         self.files += len(members)
         if self.bytes > self.limit.megabytes * 10**6:
-            raise Refused(f"Unpacked, it is over the limit of {self.limit.megabytes:,g} MB.")
+            raise ArchiveRefused(f"Unpacked, it is over the limit of {self.limit.megabytes:,g} MB.")
         if self.files > self.limit.files:
-            raise Refused(f"It holds over the limit of {self.limit.files:,} files.")
+            raise ArchiveRefused(f"It holds over the limit of {self.limit.files:,} files.")
 
 
 class Unpacker:
@@ -84,20 +87,25 @@ class Unpacker:
 
     def unpack(self, entry: Entry) -> list[Entry]:
         """What is in `entry`, if it is an archive. One that cannot be opened gets a problem."""
-        return self._unpack(entry, [_Room(ARCHIVE)])
+        try:
+            return self._unpack(entry, [_Room(ARCHIVE)])
+        except OSError as error:
+            raise OSError(
+                f"{entry.path} could not be unpacked into the temporary folder: {error.strerror}."
+            ) from None
 
     def _unpack(self, entry: Entry, rooms: list[_Room], depth: int = 1) -> list[Entry]:
         if entry.problem or not is_zip(entry.parts[-1]) or not os.path.isfile(entry.path):
             return [entry]
         try:
             if depth > ARCHIVE_DEPTH:
-                raise Refused(f"It has archives inside archives more than {ARCHIVE_DEPTH} deep.")
+                raise ArchiveRefused(f"It holds archives more than {ARCHIVE_DEPTH} deep.")
             found = []
             for inner in self._members(entry, rooms):
                 own = [_Room(INNER_ARCHIVE)] if depth == 1 else []
                 found += self._unpack(inner, own + rooms, depth + 1)
             return found or [entry._replace(problem="The archive is empty.")]
-        except Refused as error:
+        except ArchiveRefused as error:
             if depth > 2:  # the limit is that of the student's archive around it
                 raise
             return [entry._replace(problem=f"The archive was refused. {error}")]
@@ -121,7 +129,7 @@ class Unpacker:
             for room in rooms:
                 room.take([member for _, member in named])
             if any(member.flag_bits & 1 for _, member in named):
-                raise Refused("It needs a password.")
+                raise ArchiveRefused("It needs a password.")
             filled = {parts[:end] for parts, _ in named for end in range(len(parts))}
             found = []
             for parts, member in named:
@@ -131,7 +139,7 @@ class Unpacker:
                         shutil.copyfileobj(source, target)
                     found.append(inner)
                 elif parts not in filled:
-                    found.append(inner._replace(problem="The folder is empty."))
+                    found.append(inner._replace(problem=EMPTY))
             return found
 
 
@@ -149,5 +157,8 @@ def _safe_parts(name: str) -> Parts:
 
 
 def _visible(name: str) -> bool:
-    """Somebody with a single name may have a dot for the other, as in ". Sukarno"."""
-    return not re.match(r"\.(?! )", name) and name not in CLUTTER
+    """Not a hidden file, nor one of the old copies that `ppo-lite update` keeps.
+
+    Somebody with a single name may have a dot for the other, as in ". Sukarno".
+    """
+    return not re.match(r"\.(?! )|before-update-\d+$", name) and name not in CLUTTER

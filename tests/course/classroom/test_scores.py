@@ -1,0 +1,129 @@
+"""A score is right, or it is empty and its row gives the reason."""
+
+import csv
+import errno
+import shutil
+from pathlib import Path
+
+import pytest
+from handing_in import TD_RIGHT, code, save, td, zipped
+
+from ppo_lite.course.classroom.grading import workspace
+from ppo_lite.course.classroom.grading.limits import Size
+from ppo_lite.course.cli import main
+
+ROSTER = b"id,name\n101,Ann Birch\n102,Ben Cedar\n103,Cai Dale\n"
+HEAD = "def discounted_return(rewards, gamma):\n    "
+RIGHT = f"import torch\n{HEAD}return (gamma ** torch.arange(len(rewards)) * rewards).sum()"
+
+
+def lesson(*cells, number="00"):
+    titles = [{"cell_type": "markdown", "source": f"# {n} · A lesson"} for n in number.split()]
+    return {"cells": [*titles, *map(code, cells)]}
+
+
+GOOD, BAD = lesson(RIGHT), lesson(f"{HEAD}return rewards.sum()")
+OTHER = lesson("def gae(): pass", number="02")
+
+
+@pytest.fixture(autouse=True)
+def inside(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path / "roster.csv", ROSTER)
+
+
+def scores(files, *options, folder="in"):
+    """Each student's score, with - for an empty one, and all the notes."""
+    for name, content in files.items():
+        save(Path(folder, name), content)
+    main(["grade", folder, "--roster", "roster.csv", "--gradebook", "book.csv", *options])
+    with open("book.csv", encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert all(row["score"] or row["notes"] for row in rows)
+    return " ".join(row["score"] or "-" for row in rows), " ".join(row["notes"] for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("files", "expected", "reason"),
+    [
+        ({"101.ipynb": BAD}, "0 0 0", "Nothing was handed in."),
+        ({"101.ipynb": BAD, "Benjamin.ipynb": GOOD}, "0 - -", "Benjamin.ipynb may be theirs"),
+        ({"101.ipynb": BAD, "102.ipynb": BAD, "Ann 2.ipynb": BAD}, "- 0 -", "Ann 2.ipynb may be"),
+        ({"101.ipynb": BAD, "birchann_102_5001_a.ipynb": BAD}, "- - 0", "may be theirs"),
+        ({"101.ipynb": BAD, "homework.pdf": b"%PDF"}, "0 - -", "homework.pdf may be theirs"),
+        ({"101.ipynb": BAD, "102.pdf": b"%PDF", "103.rar": b"x"}, "0 - -", "Only zip archives"),
+        ({"101/a.ipynb": BAD, "101/final.ipynb": b"{"}, "- 0 0", "not complete JSON"),
+        ({"101/a.ipynb": BAD, "101/final.zip": b"PK"}, "- 0 0", "damaged zip"),
+        ({"101/a.ipynb": GOOD, "101/draft.ipynb": b"{"}, "1 0 0", "not complete JSON"),
+        ({"101/a.ipynb": BAD, "101/b.ipynb": lesson("1"), "101/a.pdf": b"x"}, "0 0 0", "a.pdf"),
+        ({"101/a.ipynb": OTHER, "101/00.pdf": b"%PDF", "102.ipynb": OTHER}, "- 0 0", "00.pdf"),
+        (
+            {"101.ipynb": lesson(RIGHT, "def gae(): 1", "def td_errors(): 1", number="00 02")},
+            "- 0 0",
+            "also holds",
+        ),
+        (
+            {"101.ipynb": lesson("import absent_library as a", f"{HEAD}return a.f()")},
+            "- 0 0",
+            "the module absent_library",
+        ),
+        (
+            {"101.ipynb": lesson("from tools import *", f"{HEAD}return f()"), "tools.py": b""},
+            "- - -",
+            "without tools.py",
+        ),
+        (
+            {"101/a.ipynb": lesson(f"{HEAD}open('m.zip')"), "101/m.zip": zipped({"w": b""})},
+            "- 0 0",
+            "without m.zip",
+        ),
+    ],
+    ids=lambda value: " ".join(value) if isinstance(value, dict) else "",
+)
+def test_a_score_is_empty_only_where_a_file_could_raise_it(files, expected, reason):
+    found, notes = scores(files, "--lessons", "00")
+    assert found == expected and reason in notes
+
+
+def test_a_file_over_the_limit_holds_back_only_the_score_that_may_need_it(monkeypatch):
+    monkeypatch.setattr(workspace, "WORKSPACE", Size(0.01, 10))
+    reads = lesson("data = open('data' + '.bin').read()", f"{HEAD}return data")
+    files = {"101/a.ipynb": reads, "102/a.ipynb": BAD, "103/a.ipynb": GOOD}
+    found, notes = scores(files | {f"{id_}/data.bin": bytes(20_000) for id_ in (101, 102, 103)})
+    assert found == "- 0 1" and notes.count("without data.bin, as it is beyond the limit") == 3
+
+
+def test_a_file_that_cannot_be_copied_is_not_the_students_fault(monkeypatch):
+    def full(source, target):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(shutil, "copyfile", full)
+    found, notes = scores(
+        {"101/a.ipynb": lesson("import t", f"{HEAD}return t.f()"), "101/t.py": b""}
+    )
+    assert found == "- 0 0" and "without t.py, as it could not be copied (No space left" in notes
+
+
+def test_a_stray_lesson_changes_neither_the_maximum_nor_a_score(capsys):
+    files = {"101.ipynb": GOOD, "102.ipynb": BAD, "103/a.ipynb": BAD}
+    found, notes = scores(files | {"103/b.ipynb": td(f"return {TD_RIGHT}")})
+    assert found == "1 0 0" and "103/b.ipynb: It is 02_" in notes
+    assert "out of 1 points, for 00_" in capsys.readouterr().out
+
+
+def test_the_teacher_is_asked_which_lessons_count_if_the_class_is_divided():
+    with pytest.raises(SystemExit, match="--lessons.*2 students handed in: 00 from 2, 02 from 1"):
+        scores({"101.ipynb": GOOD, "102/a.ipynb": GOOD, "102/b.ipynb": OTHER})
+
+
+def test_grading_a_late_notebook_keeps_every_edit_and_zeroes_nobody(capsys):
+    assert scores({"101.ipynb": GOOD}, "--csv", "marks.csv")[0] == "1 0 0"
+    edited = [Path("book.csv"), Path("marks.csv"), *Path("marks-feedback").iterdir()]
+    for path in edited:
+        path.write_bytes(path.read_bytes().rstrip() + b" raised after appeal")
+    before = {path: path.read_bytes() for path in edited}
+    for _ in range(2):
+        found, notes = scores({"102.ipynb": GOOD}, "--csv", "marks.csv", folder="late")
+        assert found == "- 1 0" and "earlier-grading" in notes
+    assert {path: Path("earlier-grading/1", path).read_bytes() for path in edited} == before
+    assert f"edits of yours, are in {Path('earlier-grading/1')}" in capsys.readouterr().out
