@@ -30,7 +30,7 @@ def variants(node, parameters, detach):
         yield node.operand
     elif isinstance(node, ast.Constant) and type(node.value) in (int, float):
         yield ast.Constant(node.value + 1)
-        if isinstance(node.value, float):
+        if isinstance(node.value, float) and node.value:
             yield ast.Constant(node.value * 1.03)
     elif isinstance(node, ast.Attribute) and node.attr in NAMES:
         yield ast.Attribute(node.value, NAMES[node.attr], ast.Load())

@@ -584,9 +584,11 @@ One more habit is nearly universal. Before the actor sees a batch's advantages, 
 
 Subtract the mean, and divide by the standard deviation plus `1e-8`. Use the deviation that divides by $B$, not by $B - 1$, so that a batch of one sample gives 0 and not NaN.
 
+Equal advantages must give 0 too, and that takes one more step. A computer stores 0.35 with about seven digits, so the mean of eight such numbers can be off by $3 \times 10^{-8}$. Dividing by `1e-8` would turn that rounding error into an advantage of 3. So return zeros if the deviation is at most `1e-6` times the largest absolute advantage.
+
 <details><summary>Hint</summary>
 
-Read what the `correction` argument of `torch.std` does.
+Read what the `correction` argument of `torch.std` does. `torch.where(equal, 0.0, x)` gives zeros if `equal` is true, and otherwise `x`.
 
 </details>
 """
@@ -596,8 +598,9 @@ Read what the `correction` argument of `torch.std` does.
 def normalize_advantages(advantages):
     """[B] -> [B]."""
     ### BEGIN SOLUTION
-    centred = advantages - advantages.mean()
-    return centred / (advantages.std(correction=0) + 1e-8)
+    centred, spread = advantages - advantages.mean(), advantages.std(correction=0)
+    equal = spread <= 1e-6 * advantages.abs().max()
+    return torch.where(equal, 0.0, centred / (spread + 1e-8))
     ### END SOLUTION
 
 

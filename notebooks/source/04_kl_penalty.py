@@ -678,7 +678,7 @@ $$
 
 *Difficulty ●○○ · about 5 minutes*
 
-Return the tuple `(k1, k2, k3)`, each with one entry per sample.
+Return the tuple `(k1, k2, k3)`, each with one entry per sample. For $\rho - 1$, it is best to use `torch.expm1(x)`, which is $e^x - 1$. With `x.exp() - 1`, rounding can make $k_3$ slightly negative where $\rho$ is very close to 1.
 
 <details><summary>Hint</summary>
 
@@ -695,7 +695,7 @@ def kl_estimates(log_prob, old_log_prob):
     log_ratio = log_prob - old_log_prob
     k1 = -log_ratio
     k2 = 0.5 * log_ratio**2
-    k3 = log_ratio.exp() - 1 - log_ratio
+    k3 = torch.expm1(log_ratio) - log_ratio
     return k1, k2, k3
     ### END SOLUTION
 

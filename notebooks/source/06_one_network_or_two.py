@@ -985,7 +985,7 @@ Suppose that you cannot share. Whatever you send to the collector arrives `lag` 
 
 Before every update, your function gets `history`, the learner's log-probabilities of the three actions from the start until now, with shape `[updates so far + 1, 3]`. It returns three logits. The collector will act with them `lag` updates later, and its probabilities will be the ratio's denominator.
 
-The judge trains 8 goats for 60 updates with a lag of 8, much as in section 6, and averages the *learner's* exact return over the last 10 updates. Sending `history[-1]` gets about 6.6, and you need 7. It then repeats this on a wider coast with another best policy, where you need 19. Even `history[-1]` gets that much, but a policy that you memorised for our cliff does not.
+The judge trains 8 goats for 60 updates with a lag of 8, much as in section 6, and averages the *learner's* exact return over the last 10 updates. Sending `history[-1]` gets about 6.6, and you need 7. It then repeats this on a wider coast, where you need 19. There the goat starts with a bad habit, and the three actions come in another order. So it will not do to memorise a policy, or to send a bolder copy of the current one.
 
 <details><summary>Hint 1</summary>
 

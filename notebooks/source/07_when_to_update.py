@@ -240,7 +240,7 @@ r"""
 
 Train an agent, in 60 to 100 lines, and return `(actor, critic)`: two networks that map observations `[B, D]` to logits `[B, n_actions]` and to values `[B, 1]`. `make_env()` makes one environment, with a flat observation and discrete actions.
 
-From `config`, use `num_envs`, `horizon`, `minibatch_size`, `epochs`, `total_steps`, `learning_rate`, `gamma`, `gae_lambda`, `hidden_sizes` and `reward_scale`, and ignore the rest. `reward_scale` is a constant that multiplies every reward, so that the critic's targets stay small. Use $\epsilon = 0.2$. The caller seeds torch. You may use three functions that you have written before, and one more:
+From `config`, use `num_envs`, `horizon`, `minibatch_size`, `epochs`, `total_steps`, `learning_rate`, `gamma`, `gae_lambda`, `hidden_sizes` and `reward_scale`, and ignore the rest. `reward_scale` is a constant that multiplies every reward, so that the critic's targets stay small. If it is `None`, as in a plain `ppo.Config()`, use 1. Use $\epsilon = 0.2$. The caller seeds torch. You may use three functions that you have written before, and one more:
 
 - `ppo.gae(rewards, values, next_values, terminated, truncated, gamma, lam)`
 - `ppo.normalize_advantages(advantages)`
@@ -305,7 +305,7 @@ def my_ppo(make_env, config):
             # Estimate.
             all_values = critic(observations).squeeze(-1)
             values, next_values = all_values[:-1], all_values[1:]
-            scaled = rewards * config.reward_scale
+            scaled = rewards * (config.reward_scale or 1.0)
             advantages = ppo.gae(
                 scaled, values, next_values, terminated, truncated, config.gamma, config.gae_lambda
             )

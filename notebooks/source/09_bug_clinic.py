@@ -321,7 +321,7 @@ With the usual $\gamma = 0.99$ and $\lambda = 0.95$, this slip would only make t
 
 **Now change this and see.** Set `lam` to 0.8, and run the cells again. The bug is still there, and the two pictures are the same. A probe finds only the faults that its settings let it see.
 
-`run_probes` runs the nine probes of lesson 07, and compares each result with the known answer. The first six test the critic, and the last three the actor. Where a row has two numbers, they belong to two observations. It takes any trainer, including your own `my_ppo`.
+`run_probes` runs the probes of lesson 07, and compares each result with the known answer. The first six test the critic, and the others the actor. Where a row has two numbers, they belong to two observations. It takes any trainer, including your own `my_ppo`.
 """
 
 # %% tags=["varies"]

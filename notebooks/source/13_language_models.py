@@ -738,9 +738,11 @@ where the mean and the standard deviation are those of the group's $n$ rewards. 
 
 Write equation (4), with a group in each row. As in lesson 02, use the deviation that divides by $n$, not by $n - 1$, and add $10^{-8}$ to it.
 
+In a small group, all rewards are often equal, and dividing by $10^{-8}$ would blow up the rounding error of their mean. So a row gets zeros if its deviation is at most $10^{-6}$ times its largest absolute reward.
+
 <details><summary>Hint</summary>
 
-You need `dim`, `keepdim` and `correction`.
+You need `dim`, `keepdim` and `correction`. `amax` takes the first two, like `mean`, and `torch.where` can put in the zeros.
 
 </details>
 """
@@ -751,7 +753,9 @@ def group_advantages(rewards):
     """rewards: [prompts, n] -> the same shape."""
     ### BEGIN SOLUTION
     centred = rewards - rewards.mean(dim=1, keepdim=True)
-    return centred / (rewards.std(dim=1, correction=0, keepdim=True) + 1e-8)
+    spread = rewards.std(dim=1, correction=0, keepdim=True)
+    equal = spread <= 1e-6 * rewards.abs().amax(dim=1, keepdim=True)
+    return torch.where(equal, 0.0, centred / (spread + 1e-8))
     ### END SOLUTION
 
 

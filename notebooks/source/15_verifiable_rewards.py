@@ -78,7 +78,7 @@ $$
 
 *Difficulty ●●● · about 15 minutes*
 
-Write equation (1), as an objective to maximise. There are `P` problems with `n` responses each, padded to `T` tokens. `mask` is true on the real tokens, and the padding holds finite rubbish. As in lesson 13, use the deviation that divides by $n$.
+Write equation (1), as an objective to maximise. There are `P` problems with `n` responses each, padded to `T` tokens. `mask` is true on the real tokens, and the padding holds finite rubbish. As in lesson 13, use the deviation that divides by $n$, and give a group advantages of 0 if its deviation is at most $10^{-6}$ times its largest absolute reward.
 
 <details><summary>Hint 1</summary>
 
@@ -87,7 +87,7 @@ Go in the order of the three formulas, and write down each shape. The advantages
 </details>
 <details><summary>Hint 2</summary>
 
-Multiply the terms by the mask, sum over the tokens, and divide by `mask.sum(dim=-1)`.
+Multiply the terms by the mask, sum over the tokens, and divide by `mask.sum(dim=-1)`. Mask each difference of log-probabilities too, before its `exp`: rubbish can overflow, and infinity times 0 is NaN.
 
 </details>
 """
@@ -97,12 +97,14 @@ Multiply the terms by the mask, sum over the tokens, and divide by `mask.sum(dim
 def grpo_objective(log_prob, old_log_prob, ref_log_prob, rewards, mask, epsilon, beta):
     """Three [P, n, T] tensors, rewards: [P, n], mask: [P, n, T] booleans, two floats -> a scalar."""
     ### BEGIN SOLUTION
-    spread = rewards.std(dim=1, correction=0, keepdim=True) + 1e-8
-    advantages = ((rewards - rewards.mean(dim=1, keepdim=True)) / spread)[..., None]
-    ratio = torch.exp(log_prob - old_log_prob)
+    centred = rewards - rewards.mean(dim=1, keepdim=True)
+    spread = rewards.std(dim=1, correction=0, keepdim=True)
+    equal = spread <= 1e-6 * rewards.abs().amax(dim=1, keepdim=True)
+    advantages = torch.where(equal, 0.0, centred / (spread + 1e-8))[..., None]
+    ratio = torch.exp((log_prob - old_log_prob) * mask)
     gain = torch.minimum(ratio * advantages, ratio.clamp(1 - epsilon, 1 + epsilon) * advantages)
-    log_q = ref_log_prob - log_prob
-    terms = gain - beta * (log_q.exp() - 1 - log_q)
+    log_q = (ref_log_prob - log_prob) * mask
+    terms = gain - beta * (torch.expm1(log_q) - log_q)
     return ((terms * mask).sum(dim=-1) / mask.sum(dim=-1)).mean()
     ### END SOLUTION
 

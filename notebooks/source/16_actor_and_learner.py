@@ -485,7 +485,7 @@ $$
 
 *Difficulty ●○○ · about 3 minutes*
 
-Write equation (3). The weights are not negative, and not all 0.
+Write equation (3). The weights are not negative, and not all 0. Those of long responses can be so small or so large that their squares round to 0 or to infinity. So first divide them by the largest, which leaves the share as it is.
 
 <details><summary>Hint</summary>
 
@@ -499,7 +499,8 @@ Equal weights must give 1. If one of four samples has all of the weight, the res
 def effective_share(weights):
     """weights: [B] -> a single number between 0 and 1."""
     ### BEGIN SOLUTION
-    return weights.mean() ** 2 / (weights**2).mean()
+    scaled = weights / weights.max()
+    return scaled.mean() ** 2 / (scaled**2).mean()
     ### END SOLUTION
 
 
@@ -601,8 +602,9 @@ def train(method, world, lag=0, distort=lambda logits: logits, rates=rates, upda
         moves = torch.multinomial(mu.exp(), plans_per_batch * T, replacement=True)
         rewards = REWARDS[world][moves.view(len(rate), -1, T) @ 3 ** torch.arange(T).flip(0)]
         centred = rewards - rewards.mean(1, keepdim=True)
-        spread = rewards.std(1, correction=0, keepdim=True) + 1e-8
-        advantages = (centred / spread).view(-1, 1).expand(-1, T)
+        spread = rewards.std(1, correction=0, keepdim=True)
+        equal = spread <= 1e-6 * rewards.abs().amax(1, keepdim=True)
+        advantages = torch.where(equal, 0.0, centred / (spread + 1e-8)).view(-1, 1).expand(-1, T)
 
         logits = past[-1].clone().requires_grad_()
         old, sampler = (x.gather(1, moves).view(-1, T) for x in (past[-1].log_softmax(-1), mu))

@@ -417,7 +417,7 @@ There are four steps: the tokens' log-probabilities `[B, T]`, their ratios, the 
 </details>
 <details><summary>Hint 2</summary>
 
-`advantages[:, None]` fits a `[B, T]` tensor. `terms[mask]` is a flat list of the real tokens' terms.
+`advantages[:, None]` fits a `[B, T]` tensor. `terms[mask]` is a flat list of the real tokens' terms. As in lesson 15, multiply the log-ratio by the mask before its `exp`, so that rubbish cannot overflow.
 
 </details>
 """
@@ -428,7 +428,8 @@ def response_loss(logits, responses, old_log_prob, advantages, mask, epsilon):
     """[B, T + 1, words], two [B, T] tensors, advantages: [B], mask: [B, T], a float -> a scalar."""
     ### BEGIN SOLUTION
     table = torch.log_softmax(logits[:, :-1], dim=-1)
-    ratio = torch.exp(table.gather(-1, responses[..., None])[..., 0] - old_log_prob)
+    log_prob = table.gather(-1, responses[..., None])[..., 0]
+    ratio = torch.exp((log_prob - old_log_prob) * mask)
     clipped = torch.clamp(ratio, 1 - epsilon, 1 + epsilon)
     terms = torch.minimum(ratio * advantages[:, None], clipped * advantages[:, None])
     return -terms[mask].mean()

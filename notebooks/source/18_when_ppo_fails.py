@@ -177,7 +177,8 @@ def train(world, reward_of=lambda b: b.rewards, entropy=0, start=0, log_probs=lo
             v, next_v = values[who, b.states], values[who, b.next_states]
             raw = ppo.gae(reward_of(b), v, next_v, b.terminated, b.truncated, gamma, lam=0.8)
             spread, mean = torch.std_mean(raw, dim=(0, 2), keepdim=True)  # of each seed
-            advantages, targets = (raw - mean) / (spread + 1e-8), raw + v
+            equal = spread <= 1e-6 * raw.abs().amax((0, 2), keepdim=True)
+            advantages, targets = torch.where(equal, 0.0, (raw - mean) / (spread + 1e-8)), raw + v
         for _ in range(4):
             new = log_probs(logits)
             objective = ppo.clipped_surrogate(new[taken], old[taken], advantages, 0.2)

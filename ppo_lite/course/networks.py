@@ -1,4 +1,4 @@
-"""A network that lessons and checks share."""
+"""A network whose state is more than its parameters."""
 
 import torch
 from torch import Tensor, nn
@@ -26,7 +26,9 @@ class NormalizedActor(nn.Module):
     def observe(self, obs: Tensor) -> None:
         """Take the mean and the standard deviation from `obs` `[B, D]`."""
         self.mean.copy_(obs.mean(0))
-        self.std.copy_(obs.std(0, correction=0) + 1e-8)
+        spread = obs.std(0, correction=0)
+        constant = spread <= 1e-6 * obs.abs().amax(0)  # dividing by 1e-8 would blow rounding up
+        self.std.copy_(torch.where(constant, 1.0, spread + 1e-8))
 
     def forward(self, obs: Tensor) -> Tensor:
         """`[B, D]` -> `[B, A]`."""

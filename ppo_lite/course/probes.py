@@ -166,6 +166,26 @@ PROBES = (
         {"minibatch_size": 12, "epochs": 2, "total_steps": 600},
     ),
     Probe(
+        "N is 1",
+        "Action 1 pays 1 at every step for ever, and there is a single environment.",
+        (1,),
+        lambda s, a, t: (s, a, False, False),
+        CHANCE,
+        {1: (0.8, 1)},
+        "the normalising of advantages: over the whole batch, and not across the environments.",
+        {"num_envs": 1, "horizon": 32, "minibatch_size": 32, "total_steps": 192},
+    ),
+    Probe(
+        "T is 1",
+        "Action 1 pays 1 at every step for ever, and a rollout is a single step.",
+        (1,),
+        lambda s, a, t: (s, a, False, False),
+        CHANCE,
+        {1: (0.8, 1)},
+        "the normalising of advantages: over the whole batch, and not within each environment.",
+        {"num_envs": 32, "horizon": 1, "minibatch_size": 32, "total_steps": 192},
+    ),
+    Probe(
         "restraint",
         "Action 1 pays, and there is a single update of 100 epochs. The clip should stop it.",
         (1,),
@@ -291,7 +311,12 @@ def _train(trainer: ProbeTrainer, make_env: Callable[[], gym.Env], config: Confi
 def _measure(trainer: ProbeTrainer, probe: Probe, seed: int) -> dict[float, float]:
     with seeded(seed), torch.enable_grad():
         config = replace(CONFIG, **probe.settings)
-        result = _train(trainer, lambda: ProbeEnv(probe.starts, probe.rule), config)
+        try:
+            result = _train(trainer, lambda: ProbeEnv(probe.starts, probe.rule), config)
+        except Exception as error:
+            sizes = f"N = {config.num_envs} and T = {config.horizon}"
+            error.add_note(f'That was on the probe "{probe.name}", where {sizes}.')
+            raise
         scale = config.reward_scale or 1.0
         if isinstance(result, Run):
             policy, scale = result.agent.policy, result.agent.reward_scale

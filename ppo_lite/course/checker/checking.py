@@ -3,7 +3,7 @@
 import contextlib
 import difflib
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -13,43 +13,59 @@ from ...utils.seeding import seeded
 from .borrowing import ADVICE, Borrowed, guard
 from .diagnosis import diagnose
 from .errors import explain_error
-from .exercise import Answer, CaseResult, Exercise, Exercises, Failure, Judge, Trial, attempt
-from .habits import muted, on_small_inputs, slowness
+from .exercise import Answer, Case, CaseResult, Exercise, Exercises, Failure, Judge, Trial, attempt
+from .matching import all_finite
+from .muting import muted
 from .own_code import Definitions, definitions, is_own
+from .speed import is_slow, unless_slow
 from .verdict import Verdict
 
 BY_NAME: Any = object()
 """In place of an answer: whatever the notebook has under the exercise's name."""
+LATEST_CHECKS = "_latest_checks"
+"""The notebook's global in which `check` keeps each exercise's latest verdict, for `tally`."""
 
 
 class Finding(NamedTuple):
     verdict: Verdict
     prints: bool = False
     slow: bool = False
+    misleads: bool = False
+    """Whether it passes, but gives a wrong number in silence on some untidy input."""
 
 
 # Trials are slow, so `use` repeats one only if the answer, or something that it relies on, is new.
 _passed_trials: dict[str, tuple[Answer, Definitions, Finding]] = {}
 
 
-def forget_trial(name: str) -> None:
-    """Make the next examination of `name` start afresh."""
+def check_afresh(
+    exercises: Exercises, name: str, answer: Answer, notebook: dict[str, Any]
+) -> Verdict:
+    """Examine `answer`, trusting no earlier trial, and leave the verdict in the `notebook`."""
     _passed_trials.pop(str(name), None)
+    verdict = examine(exercises, name, answer, notebook).verdict
+    named = answer is BY_NAME or answer is notebook.get(name)
+    if named or (verdict and isinstance(answer, FunctionType) and is_own(answer.__globals__)):
+        notebook.setdefault(LATEST_CHECKS, {})[name] = verdict
+    return verdict
 
 
 def choose(exercises: Exercises, name: str, answer: Answer, notebook: Mapping[str, Any]) -> Answer:
     """The function that a lesson should run: `answer` if it passes, or else the reference."""
-    verdict, prints, slow = examine(exercises, name, answer, notebook)
+    verdict, prints, slow, misleads = examine(exercises, name, answer, notebook)
     reference = exercises[name].solution
     if not verdict:
         print(f"Using the reference {name}, until yours passes and you run this cell again.")
+        return reference
+    if misleads:
+        print(f"Using the reference {name}, until yours follows the remark in its check.")
         return reference
     answer, line = notebook[name] if answer is BY_NAME else answer, f"Using your {name}"
     if prints:
         answer, line = muted(answer), f"{line}, with its printing switched off"
     if slow:
-        answer = on_small_inputs(answer, reference)
-        line += ". It is slow, so the reference takes over on large inputs"
+        answer = unless_slow(answer, reference)
+        line += ". The reference takes over on inputs so large that yours would be slow"
     print(f"{line}.")
     return answer
 
@@ -100,14 +116,8 @@ def try_challenge(
 def _compare(
     exercises: Exercises, name: str, exercise: Exercise, answer: Answer, guarded: Answer
 ) -> Finding:
-    with seeded(0):
-        cases = list(exercise.cases())
-    results = [
-        CaseResult(
-            case, attempt(exercise, exercise.solution, case), attempt(exercise, guarded, case)
-        )
-        for case in cases
-    ]
+    results = _run(exercise, guarded, exercise.cases)
+    cases = [result.case for result in results]
     if any(isinstance(result.outcome.error, Borrowed) for result in results):
         return Finding(Verdict(name, False, ADVICE, mistake="borrowed"))
     try:
@@ -119,13 +129,29 @@ def _compare(
         return Finding(Verdict(name, False, failure.advice, failure.details, failure.name))
     compared = "Values and gradients are" if exercise.gradients else "It is"
     praise = f"{compared} right on all {len(cases)} test inputs."
-    if factor := slowness(exercise, answer, cases):
+    if slow := is_slow(exercise, answer, cases):
         praise += (
-            f" It is slow, though: it takes {factor} times as many tensor operations as it needs, "
-            "and more on a real batch. Can one operation on whole tensors replace a loop?"
+            " It is slow on large inputs, though, where it takes many times the tensor operations "
+            "that it needs. Can one operation on whole tensors replace a loop?"
         )
+    misleads = False
+    for caution in exercise.cautions:
+        if failed := [each for each in _run(exercise, answer, caution.cases) if each.failed]:
+            praise += f" Remark: {caution.advice}"
+            misleads |= any(all_finite(each.outcome.facts.values()) for each in failed)
     prints = any(result.outcome.printed for result in results)
-    return Finding(Verdict(name, True, praise), prints, bool(factor))
+    return Finding(Verdict(name, True, praise), prints, slow, misleads)
+
+
+def _run(
+    exercise: Exercise, answer: Answer, make_cases: Callable[[], Iterable[Case]]
+) -> list[CaseResult]:
+    with seeded(0):
+        cases = list(make_cases())
+    return [
+        CaseResult(case, *(attempt(exercise, each, case) for each in (exercise.solution, answer)))
+        for case in cases
+    ]
 
 
 def _hold_trial(name: str, trial: Trial, answer: Answer, guarded: Answer) -> Finding:

@@ -1,11 +1,13 @@
 """Choose which failed case to show, and say what is wrong there as specifically as is certain."""
 
 import inspect
+import re
 import textwrap
 from collections.abc import Sequence
 
 from torch import Tensor, nn
 
+from .arguments import ignored_arguments
 from .errors import explain_error
 from .exercise import (
     RESULT,
@@ -17,7 +19,8 @@ from .exercise import (
     is_extreme,
     is_gradient,
 )
-from .matching import agree, as_double, describe, form_problem, ordinal
+from .gradients import GUARD, explain_gradient
+from .matching import agree, all_finite, as_double, describe, form_problem, is_close, ordinal
 from .naming import Search
 
 BY_HAND = 24
@@ -46,7 +49,14 @@ def diagnose(
         mistake, advice = _explain_result(search, shown)
     if mistake.endswith("not_written"):
         return Failure(mistake, advice, "")
-    mistake, advice = search.wrong_helper(others) or (mistake, advice)
+    if helper := search.wrong_helper(others):
+        return Failure(*helper, _details(shown))
+    formed = mistake not in ("returns_none", "wrong_form", "changed_input")
+    ignored = ignored_arguments(exercise, answer, results) if formed and shown.wrong else []
+    if ignored and mistake == "wrong_value":
+        mistake = "ignores_argument"
+    if not all(re.search(rf"\b{argument}\b", advice) for argument in ignored):
+        advice = f"On the test inputs, it ignores {_listed(ignored)}. {advice}"
     errors = [r.outcome.error for r in failed if r.outcome.error is not None]
     if mistake == "wrong_value" and errors:  # an error often says more than a wrong number
         advice += f" It also fails on a later input. {explain_error(errors[0], name, answer)[1]}"
@@ -72,30 +82,39 @@ def _explain_result(search: Search, shown: CaseResult) -> tuple[str, str]:
         if isinstance(got, Tensor) and got.numel() > 1 and agree(as_double(got).mean(), wanted):
             return "not_averaged", "This is one term per sample. Average them over the batch."
         return "wrong_form", f"{problem[0].upper()}{problem[1:]}."
-    if isinstance(got, Tensor | float) and not as_double(got).isfinite().all():
+    if not all_finite([got]):
         return "not_finite", (
             f"There is a NaN or an infinity in {key}. "
             "Look for a division by 0, the log of 0, or the exp of a large number. "
             "It may be inside a PyTorch function that you call, once a probability rounds to 0."
         )
     if is_gradient(key):
-        if not as_double(got).any():
-            return "no_gradient", (
-                "The value is right, but no gradient flows back, so nothing would learn. "
-                ".detach(), .item(), torch.tensor(...) and NumPy all cut the gradient."
-            )
-        return "wrong_gradient", "The value is right, but the gradient is not. What is detached?"
+        return explain_gradient(search.exercise, search.answer, shown)
+    ordinary = [shown, *(result for result in search.results if not is_extreme(result.case))]
+    if key == RESULT and all(map(_is_nearly_right, ordinary)):
+        return "inexact_value", f"It is a little off. {GUARD}"
     return "wrong_value", _wrong_items(got, wanted, key) + _how_to_search(shown)
+
+
+def _is_nearly_right(result: CaseResult) -> bool:
+    got, wanted = result.outcome.facts.get(RESULT), result.reference.facts.get(RESULT)
+    if not (isinstance(got, Tensor) and isinstance(wanted, Tensor)) or form_problem(got, wanted):
+        return False
+    return agree(got, wanted) or is_close(got, wanted)
 
 
 def _wrong_items(got: object, wanted: object, key: str) -> str:
     """A sentence that names the wrong items of a tuple. Empty for anything else."""
     if not (isinstance(wanted, tuple) and isinstance(got, tuple | list)):
         return ""
-    *others, last = (ordinal(i) for i, pair in enumerate(zip(got, wanted)) if not agree(*pair))
-    if others:
-        return f"The {', '.join(others)} and {last} items of {key} are wrong. "
-    return f"Only the {last} item of {key} is wrong. "
+    wrong = [ordinal(i) for i, pair in enumerate(zip(got, wanted)) if not agree(*pair)]
+    if len(wrong) > 1:
+        return f"The {_listed(wrong)} items of {key} are wrong. "
+    return f"Only the {wrong[0]} item of {key} is wrong. "
+
+
+def _listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def _how_to_search(shown: CaseResult) -> str:

@@ -129,10 +129,12 @@ def explain_error(
     else:
         opening = "An error arose outside your own lines, when the check used their result"
     text = text[:400].rstrip()
-    if advice and not text.endswith((".", "?", "!")):
+    notes = getattr(error, "__notes__", ())
+    if (advice or notes) and not text.endswith((".", "?", "!")):
         text += "."
+    parts = [f"{opening}: {text}", advice, *notes]
     stale = trains and re.search(_SECOND_BACKWARD, text)
-    return "data_carries_gradient" if stale else "exception", f"{opening}: {text} {advice}".rstrip()
+    return "data_carries_gradient" if stale else "exception", " ".join(filter(None, parts))
 
 
 def _source(frame: FrameType) -> str:
@@ -145,7 +147,8 @@ def _source(frame: FrameType) -> str:
 
 def _text(error: BaseException) -> str:
     """The error's type and message, without PyTorch's tips where those lead astray."""
-    text = traceback.format_exception_only(error)[-1].strip()
+    lines = traceback.format_exception_only(error)  # these end with one for each note
+    text = lines[-1 - len(getattr(error, "__notes__", ()))].strip()
     if found := re.search(f"{_SECOND_BACKWARD}|{_IN_PLACE}", text):
         return text[: found.end()]
     return text

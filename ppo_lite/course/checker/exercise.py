@@ -4,7 +4,7 @@ import contextlib
 import copy
 import io
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -45,6 +45,17 @@ class Mistake:
 
 
 @dataclass(frozen=True)
+class Caution:
+    """Untidy numbers, on which a formula that is right on paper can fail.
+
+    An answer that fails only on these `cases` passes, and gets the `advice` as a remark.
+    """
+
+    advice: str
+    cases: Callable[[], Iterable[Case]]
+
+
+@dataclass(frozen=True)
 class Exercise:
     """A reference solution, cases to compare an answer with it on, and the likely slips."""
 
@@ -56,6 +67,7 @@ class Exercise:
     """The arguments whose gradients must match too, even where those are zero."""
     observe: Callable[[Answer, Case], Facts] | None = None
     """For an answer that is no pure function of tensors: calls it, and reports what it did."""
+    cautions: Sequence[Caution] = ()
 
 
 class Failure(NamedTuple):
@@ -154,7 +166,20 @@ def gradients_of(result: object, inputs: dict[str, Tensor]) -> Facts:
     if live and isinstance(result, Tensor) and result.requires_grad:
         found = torch.autograd.grad(result.sum(), list(live.values()), materialize_grads=True)
         gradients.update(zip(live, found))
-    return {f"the gradient with respect to {name}": grad for name, grad in gradients.items()}
+    return {gradient_key(name): grad for name, grad in gradients.items()}
+
+
+def same_outcome(ours: Outcome, theirs: Outcome, ignored: Collection[str] = ()) -> bool:
+    """Whether both raised the same kind of error, or agree in all facts but the `ignored`."""
+    if ours.error is not None or theirs.error is not None:
+        return type(ours.error) is type(theirs.error)
+    keys = (key for key in theirs.facts if key not in ignored)
+    return all(agree(ours.facts.get(key), theirs.facts[key]) for key in keys)
+
+
+def gradient_key(name: str) -> str:
+    """The key of the fact that is this argument's gradient."""
+    return f"the gradient with respect to {name}"
 
 
 def is_gradient(key: str | None) -> bool:

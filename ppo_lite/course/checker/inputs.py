@@ -56,3 +56,20 @@ def logit_batches() -> Iterator[Tensor]:
     yield numbers(5, 3)
     yield numbers(4, 7)
     yield floats([[200, 0, 1], [-150, -149, 0]])
+
+
+EQUAL_NUMBERS = (
+    "equal numbers such as 0.35 should give 0, and here they do not. Their mean is off by a "
+    "rounding error, which the division by 1e-8 blows up. Return 0 where the deviation is at most "
+    "1e-6 times the largest absolute value."
+)
+"""The advice for an answer that fails only on `equal_rows`."""
+LARGE_PADDING = (
+    "if the padding holds a number such as -100, an exp overflows there, and infinity times 0 is "
+    "NaN. Multiply each difference of log-probabilities by the mask before you take its exp."
+)
+
+
+def equal_rows() -> Tensor:
+    """`[6, 24]`: each row repeats a number that float32 cannot hold exactly, or 0."""
+    return floats([0.35, 0.1, -0.7, 0.23, 1000.1, 0])[:, None].repeat(1, 24)

@@ -1,6 +1,7 @@
 """Compare what an answer gave with what was expected, and put values into words."""
 
 import inspect
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
@@ -52,6 +53,17 @@ def agree(got: Any, expected: Any) -> bool:
         tolerance = 1e-5 if isinstance(expected, Tensor) else 1e-7
         return torch.allclose(as_double(got), wanted, 1e-4, tolerance, equal_nan=True)
     return type(got) is type(expected) and got == expected
+
+
+def is_close(got: Tensor, expected: Tensor) -> bool:
+    """Whether they differ by less than 1%."""
+    return bool((as_double(got) - as_double(expected)).norm() < 0.01 * as_double(expected).norm())
+
+
+def all_finite(values: Iterable[object]) -> bool:
+    """Whether the numbers and tensors among `values` hold no NaN and no infinity."""
+    numbers = (value for value in values if isinstance(value, Tensor | float))
+    return all(as_double(value).isfinite().all() for value in numbers)
 
 
 def as_double(value: Any) -> Tensor:

@@ -12,8 +12,8 @@ from .exercise import (
     attempt,
     is_extreme,
     is_gradient,
+    same_outcome,
 )
-from .matching import agree
 from .slips import common_mends, helper_mends
 
 Named = tuple[str, str]
@@ -81,7 +81,7 @@ class Search:
     def _alike(
         self, ours: Answer, theirs: Answer, cases: list[int], ignored: Collection[str] = ()
     ) -> bool:
-        return all(_same(self._run(ours, i), self._run(theirs, i), ignored) for i in cases)
+        return all(same_outcome(self._run(ours, i), self._run(theirs, i), ignored) for i in cases)
 
     def _run(self, answer: Answer, case: int) -> Outcome:
         if answer is self.answer:
@@ -89,10 +89,3 @@ class Search:
         if answer is self.exercise.solution:
             return self.results[case].reference
         return self._attempt(answer, case)
-
-
-def _same(ours: Outcome, theirs: Outcome, ignored: Collection[str]) -> bool:
-    if ours.error is not None or theirs.error is not None:
-        return type(ours.error) is type(theirs.error)
-    keys = (key for key in theirs.facts if key not in ignored)
-    return all(agree(ours.facts.get(key), theirs.facts[key]) for key in keys)

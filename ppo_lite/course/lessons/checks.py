@@ -16,8 +16,7 @@ def check(name: str, answer: Answer = BY_NAME) -> Verdict:
 
     Without an `answer`, it checks the notebook's function of that name.
     """
-    checking.forget_trial(name)
-    return examine(name, answer, sys._getframe(1).f_globals).verdict
+    return checking.check_afresh(EXERCISES, name, answer, sys._getframe(1).f_globals)
 
 
 def use(name: str, answer: Answer = BY_NAME) -> Answer:

@@ -1,5 +1,6 @@
 """How a check behaves, whatever the exercise."""
 
+import re
 import sys
 
 import numpy as np
@@ -343,3 +344,49 @@ def test_use_repeats_a_trial_only_if_the_program_has_changed(monkeypatch, edit, 
     exec(edit, namespace)
     assert [use("toy", answer) is answer for _ in range(2)] == [trusted] * 2
     assert len(held) == trials
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        (lambda x: x.square().detach(), ".detach() cuts"),
+        (lambda x: x * x.data, ".data cuts"),
+        (lambda x: torch.tensor(x.square().tolist()), ".tolist() cuts"),
+        (torch.no_grad()(lambda x: x.square()), "torch.no_grad() cuts"),
+        (lambda x: x.square() + 1e-6 * (3000 * x).sin(), "small number"),
+        (lambda x: x.square().round(), "a step that is flat"),
+    ],
+)
+def test_a_cut_gradient_is_blamed_only_if_there_is_a_cut(judge, answer, words):
+    summary = judge(answer, torch.square, X, gradients=["x"]).summary
+    assert words in summary and ("cuts" in summary) == ("cuts" in words)
+
+
+def test_a_corner_is_not_taken_for_a_cut():
+    def softplus(chosen, rejected):
+        gap = chosen - rejected
+        return (torch.relu(-gap) + torch.log1p(torch.exp(-gap.abs()))).mean()
+
+    verdict = check("preference_loss", softplus)
+    assert verdict.mistake == "gradient_at_a_corner" and "detach" not in verdict.message
+
+
+def test_a_result_that_is_a_little_off_is_told_so(judge):
+    assert judge(lambda x: x / (1 + 1e-3), torch.clone, X).mistake == "inexact_value"
+    assert judge(lambda x: x / 1.1, torch.clone, X).mistake == "wrong_value"
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "ignored"),
+    [
+        ("probability_ratio", lambda new, old: (new - new.detach()).exp(), "old_log_prob"),
+        ("td_errors", lambda r, v, after, ended, gamma: r + after - v, "terminated and gamma"),
+        ("step_to_boundary", lambda direction, product, delta: delta * direction, "product"),
+        ("action_log_prob", lambda logits, actions: logits.log_softmax(-1)[:, 0], "actions"),
+        ("autocorrelation", lambda x, lag: x.mean(), "lag"),
+        ("discounted_return", lambda rewards, gamma: (rewards + gamma).sum(), None),
+    ],
+)
+def test_ignored_arguments_are_named(name, answer, ignored):
+    found = re.search(r"it ignores (.*?)\.", check(name, answer).summary)
+    assert (found and found[1]) == ignored

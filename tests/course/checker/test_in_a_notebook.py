@@ -6,7 +6,7 @@ import torch
 import ppo_lite as ppo
 from ppo_lite.course import check, clinic, tally, use
 from ppo_lite.course.checker.exercise import Trial
-from ppo_lite.course.checker.habits import muted
+from ppo_lite.course.checker.muting import muted
 from ppo_lite.course.lessons import EXERCISES
 
 HEAD = "def gae(rewards, values, next_values, terminated, truncated, gamma, lam):\n"
@@ -59,9 +59,9 @@ def test_a_slow_answer_passes_is_told_and_leaves_large_inputs_to_the_reference(r
     assert verdict.passed and "It is slow" in verdict.message
     assert "reference takes over" in capsys.readouterr().out
     run("calls.clear()")
-    for shape in ((5, 3), (60, 2000)):
+    for shape in ((2, 3), (60, 2000), (2, 3), (60, 2000)):
         torch.testing.assert_close(mine(*steps(*shape)), ppo.gae(*steps(*shape)))
-    assert run("", "calls") == [15]
+    assert run("", "calls") == [6, 120_000, 6]  # its one try at the large size was cut short
 
 
 def test_a_leftover_print_is_switched_off(run, capsys):

@@ -2,32 +2,17 @@
 
 import inspect
 import re
-from functools import cache
 from importlib import import_module
 
 import pytest
 import torch
+from course.lessons.solutions import define, solved
 from mutants import mutants
-from toys import SOURCES, run_cells
 
 from ppo_lite.course import check
-from ppo_lite.course.checker.exercise import Exercise
-from ppo_lite.course.classroom.editions import solutions_edition, tags
+from ppo_lite.course.checker import checking
+from ppo_lite.course.checker.exercise import Exercise, Failure
 from ppo_lite.course.lessons import BY_LESSON, EXERCISES
-
-
-@cache
-def solved():
-    """For each name, the notebook's solution as text, and the namespace that it lives in."""
-    found = {}
-    for source in SOURCES:
-        notebook = solutions_edition(source)
-        namespace = run_cells(notebook, ["setup", "exercise"])
-        for cell in notebook.cells:
-            if "exercise" in tags(cell):
-                found[re.match(r"def (\w+)", cell.source)[1]] = cell.source, namespace
-    return found
-
 
 every_exercise = pytest.mark.parametrize(
     "name", [name for name, found in EXERCISES.items() if isinstance(found, Exercise)]
@@ -45,12 +30,6 @@ def others(name):
     return vars(import_module(f"course.lessons.lesson{number}.other_answers"))
 
 
-def define(name, text):
-    namespace = dict(solved()[name][1])
-    exec(text, namespace)
-    return namespace[name]
-
-
 def test_lessons_and_checks_hold_the_same_exercises():
     assert sorted(solved()) == sorted(EXERCISES)
     assert len(EXERCISES) == sum(map(len, BY_LESSON.values())), "Two lessons share a name."
@@ -62,6 +41,7 @@ def test_right_answers_pass(name):
     for answer in (solution, reference, others(name)[name]):
         verdict = check(name, answer)
         assert verdict.passed, verdict.message
+    assert not re.search("slow|Remark", check(name, solution).summary)
     assert list(inspect.signature(solution).parameters) == list(
         inspect.signature(reference).parameters
     )
@@ -149,10 +129,10 @@ def test_nonsense_gets_a_verdict(name):
         ),
         ("ratio_from_frozen", "old_pi(obs)", "pi(obs)", "old_recomputed_from_live"),
         ("categorical_kl", "logits, dim=-1)", "logits, dim=0)", "wrong_axis"),
-        ("advantages_from_q", "probs * q", "q", "wrong_value"),
+        ("advantages_from_q", "probs * q", "q", "ignores_argument"),
         ("ratio_from_frozen", "=pi(obs)", "=old_pi(obs)", "wrong_value"),
         ("kl_penalty_surrogate", ".mean()", ".sum()", "sum_not_mean"),
-        ("normalize_advantages", "correction=0) + 1e-8", ")", "sample_deviation"),
+        ("normalize_advantages", "correction=0)", ") - 1e-8", "sample_deviation"),
         ("clipped_surrogate", "torch.minimum", "-torch.max", "wrong_sign and maximum"),
     ],
 )
@@ -162,12 +142,18 @@ def test_slips_in_the_lessons_solution_are_named(name, old, new, mistake):
 
 
 @every_exercise
-def test_mutants_of_the_solution_fail(name):
+def test_mutants_of_the_solution_fail(name, monkeypatch):
+    def without_advice(
+        name, exercise, answer, results, others
+    ):  # finding it takes most of the time
+        return Failure("wrong", "", "") if any(result.failed for result in results) else None
+
+    monkeypatch.setattr(checking, "diagnose", without_advice)
     results = [
         (what, check(name, define(name, text)))
         for what, text in mutants(solved()[name][0], detach=bool(EXERCISES[name].gradients))
     ]
-    survivors = {what for what, verdict in results if verdict.passed}
+    survivors = {what for what, verdict in results if verdict and "Remark" not in verdict.summary}
     assert results and survivors == others(name).get("HARMLESS", {}).get(name, set())
 
 
@@ -230,3 +216,41 @@ def test_an_answer_may_not_change_a_list():
         return len([fires.remove(room) for room in rooms if room in fires])
 
     assert check("fires_covered", puts_out).mistake == "changed_input"
+
+
+def by_problem(*arguments):
+    rows = zip(*(tensor.split(1) for tensor in arguments[:5]))
+    objective = solved()["grpo_objective"][1]["grpo_objective"]
+    return torch.stack([objective(*row, *arguments[5:]) for row in rows]).mean()
+
+
+def by_sample(logits, actions):
+    return torch.stack([row[action] for row, action in zip(logits.log_softmax(-1), actions)])
+
+
+def by_later_step(rewards, done, gamma):
+    result = torch.zeros_like(rewards)
+    for t in range(len(rewards)):
+        weight = torch.ones(rewards.shape[1])
+        for later in range(t, len(rewards)):
+            result[t] += weight * rewards[later]
+            weight = weight * gamma * ~done[later]
+    return result
+
+
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [
+        ("grpo_objective", by_problem),
+        ("action_log_prob", by_sample),
+        ("reward_to_go", by_later_step),
+    ],
+)
+def test_a_loop_that_is_cheap_on_the_checks_own_inputs_is_still_slow(name, answer):
+    verdict = check(name, answer)
+    assert verdict.passed and "It is slow" in verdict.summary
+
+
+def test_a_guard_that_is_too_large_is_not_taken_for_a_cut_gradient():
+    text = solved()["grpo_objective"][0].replace("1e-8", "1e-4")
+    assert check("grpo_objective", define("grpo_objective", text)).mistake == "inexact_gradient"

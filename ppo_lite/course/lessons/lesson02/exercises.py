@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from ....advantages import gae, normalize_advantages, td_errors
-from ...checker.exercise import Case, Exercise, Extreme, Mistake
-from ...checker.inputs import flags, floats, numbers
+from ...checker.exercise import Case, Caution, Exercise, Extreme, Mistake
+from ...checker.inputs import EQUAL_NUMBERS, equal_rows, flags, floats, numbers
 from ..lesson01.exercises import reward_to_go
 
 
@@ -399,5 +399,6 @@ EXERCISES = {
                 lambda adv: adv / (adv.std(correction=0) + 1e-8),
             ),
         ],
+        cautions=[Caution(EQUAL_NUMBERS, lambda: ({"advantages": row} for row in equal_rows()))],
     ),
 }

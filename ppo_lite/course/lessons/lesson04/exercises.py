@@ -28,7 +28,7 @@ def categorical_kl(old_logits: Tensor, logits: Tensor) -> Tensor:
 def kl_estimates(log_prob: Tensor, old_log_prob: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """`[B]` twice -> k1, k2 and k3, each `[B]`."""
     log_ratio = log_prob - old_log_prob
-    return -log_ratio, 0.5 * log_ratio**2, log_ratio.exp() - 1 - log_ratio
+    return -log_ratio, 0.5 * log_ratio**2, log_ratio.expm1() - log_ratio
 
 
 def _kl_cases() -> Iterator[Case]:

@@ -11,6 +11,8 @@ from .herd import HerdInFog
 GOATS, UPDATES, LAG, SCORED = 8, 60, 8, 10
 NEEDED, NEEDED_ON_THE_WIDE_COAST = 7.0, 19.0
 WIDE_COAST = tuple(row / 2 for row in range(11))
+TIMID = (0.8, 0.1, 0.1)
+"""The start on the wide coast. Its favourite action is wrong, so a bolder copy is no help."""
 
 
 def _sent(answer: Answer, history: Tensor) -> Tensor:
@@ -29,13 +31,17 @@ def _sent(answer: Answer, history: Tensor) -> Tensor:
     return logits.detach().float().log_softmax(0)
 
 
-def _late_return(answer: Answer, herd: HerdInFog) -> float:
-    """The learners' mean exact return over the last updates of a run."""
-    logits = torch.tensor(CAUTIOUS).log().repeat(GOATS, 1).requires_grad_()
+def _late_return(answer: Answer, herd: HerdInFog, start: tuple[float, ...], turn: int) -> float:
+    """The learners' mean exact return over the last updates of a run.
+
+    The answer sees the actions moved on by `turn` places, so that it cannot know them by heart.
+    """
+    logits = torch.tensor(start).log().repeat(GOATS, 1).requires_grad_()
     history = logits.detach().clone()[:, None]  # [GOATS, k, 3]
     on_the_way = [history[:, 0]] * LAG
     for _ in range(UPDATES):
-        on_the_way.append(torch.stack([_sent(answer, own) for own in history]))
+        sent = [_sent(answer, own) for own in history.roll(turn, -1)]
+        on_the_way.append(torch.stack(sent).roll(-turn, -1))
         collector = on_the_way.pop(0)
         actions, advantages = herd.walk(collector.exp(), 32, critic=collector.exp())
         for _ in range(8):
@@ -49,7 +55,7 @@ def _late_return(answer: Answer, herd: HerdInFog) -> float:
 
 
 def _judge(answer: Answer) -> Failure | str:
-    found = _late_return(answer, HerdInFog(make_cliff()))
+    found = _late_return(answer, HerdInFog(make_cliff()), CAUTIOUS, turn=0)
     if not found >= NEEDED:
         return Failure(
             "too_slow",
@@ -58,13 +64,13 @@ def _judge(answer: Answer) -> Failure | str:
             "time that your logits arrive?",
             "",
         )
-    wide = _late_return(answer, HerdInFog(make_cliff(WIDE_COAST)))
+    wide = _late_return(answer, HerdInFog(make_cliff(WIDE_COAST)), TIMID, turn=1)
     if not wide >= NEEDED_ON_THE_WIDE_COAST:
         return Failure(
             "one_coast_only",
             f"On the cliff it gets {found:.2f}, which is enough. On the wider coast it gets "
-            f"{wide:.2f}, and needs {NEEDED_ON_THE_WIDE_COAST:g}. The best policy is another one "
-            "there, so let the history say where to go.",
+            f"{wide:.2f}, and needs {NEEDED_ON_THE_WIDE_COAST:g}. The goat starts with a bad habit "
+            "there, so let the history say which way it is moving.",
             "",
         )
     return (

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ...checker.exercise import Answer, Case, Exercise, Extreme, Mistake
-from ...checker.inputs import UNDERFLOW, floats, log_probs, numbers
+from ...checker.exercise import Answer, Case, Caution, Exercise, Extreme, Mistake
+from ...checker.inputs import EQUAL_NUMBERS, UNDERFLOW, equal_rows, floats, log_probs, numbers
 
 
 def response_log_probs(logits: Tensor, tokens: Tensor, start: int) -> Tensor:
@@ -31,8 +31,10 @@ def penalised_optimum(ref_log_prob: Tensor, rewards: Tensor, beta: float) -> Ten
 
 
 def group_advantages(rewards: Tensor) -> Tensor:
-    """`[prompts, n]` -> the same shape."""
-    return _centred(rewards) / (rewards.std(1, correction=0, keepdim=True) + 1e-8)
+    """`[prompts, n]` -> the same shape. A group of equal rewards gets 0."""
+    spread = rewards.std(1, correction=0, keepdim=True)
+    equal = spread <= 1e-6 * rewards.abs().amax(1, keepdim=True)
+    return torch.where(equal, 0.0, _centred(rewards) / (spread + 1e-8))
 
 
 def _pick(table: Tensor, tokens: Tensor, start: int) -> Tensor:
@@ -398,5 +400,6 @@ EXERCISES = {
                 lambda rewards: _centred(rewards) / rewards.std(1, correction=0, keepdim=True),
             ),
         ],
+        cautions=[Caution(EQUAL_NUMBERS, lambda: [{"rewards": equal_rows()}])],
     ),
 }

@@ -7,8 +7,16 @@ import torch
 from torch import Tensor
 
 from ....objectives import clipped_surrogate
-from ...checker.exercise import Answer, Case, Exercise, Extreme, Mistake
-from ...checker.inputs import floats, log_probs, numbers, ratio_case
+from ...checker.exercise import Answer, Case, Caution, Exercise, Extreme, Mistake
+from ...checker.inputs import (
+    EQUAL_NUMBERS,
+    LARGE_PADDING,
+    equal_rows,
+    floats,
+    log_probs,
+    numbers,
+    ratio_case,
+)
 from ..lesson13.exercises import group_advantages
 
 
@@ -22,7 +30,8 @@ def grpo_objective(
     beta: float,
 ) -> Tensor:
     """Three `[P, n, T]` tensors, `[P, n]` and booleans `[P, n, T]` -> a scalar."""
-    return _grpo()(log_prob, old_log_prob, ref_log_prob, rewards, mask, epsilon, beta)
+    new, old, ref = (x * mask for x in (log_prob, old_log_prob, ref_log_prob))
+    return _grpo()(new, old, ref, rewards, mask, epsilon, beta)
 
 
 def leave_one_out(rewards: Tensor) -> Tensor:
@@ -71,7 +80,7 @@ def _clipped(ratio: Tensor, advantages: Tensor, low: float, high: float) -> Tens
 
 
 def _k3(log_ratio: Tensor) -> Tensor:
-    return log_ratio.exp() - 1 - log_ratio
+    return log_ratio.expm1() - log_ratio
 
 
 def _grpo(
@@ -98,16 +107,28 @@ def _tokens(lengths: list) -> tuple[Case, Tensor]:
     return {"log_prob": old + numbers(*mask.shape, scale=0.3), "old_log_prob": old}, mask
 
 
-def _grpo_cases() -> Iterator[Case]:
-    def case(lengths: list, rewards: list, epsilon: float, beta: float) -> Case:
-        logs, mask = _tokens(lengths)
-        logs["ref_log_prob"] = logs["old_log_prob"] + numbers(*mask.shape, scale=0.5)
-        return logs | {"rewards": floats(rewards), "mask": mask, "epsilon": epsilon, "beta": beta}
+def _grpo_case(lengths: list, rewards: list, epsilon: float, beta: float) -> Case:
+    logs, mask = _tokens(lengths)
+    logs["ref_log_prob"] = logs["old_log_prob"] + numbers(*mask.shape, scale=0.5)
+    return logs | {"rewards": floats(rewards), "mask": mask, "epsilon": epsilon, "beta": beta}
 
-    yield case([[1, 2]], [[1, 0]], 0.2, 0.0)
-    yield case([[2, 1]], [[0, 3]], 0.2, 0.5)
-    yield case([[3, 1, 2], [2, 2, 4]], [[1, 0, 0], [2, 5, 4]], 0.15, 2.0)
-    yield Extreme(case([[1, 2], [2, 2]], [[1, 1], [0, 1]], 0.25, 0.5))
+
+def _grpo_cases() -> Iterator[Case]:
+    yield _grpo_case([[1, 2]], [[1, 0]], 0.2, 0.0)
+    yield _grpo_case([[2, 1]], [[0, 3]], 0.2, 0.5)
+    yield _grpo_case([[3, 1, 2], [2, 2, 4]], [[1, 0, 0], [2, 5, 4]], 0.15, 2.0)
+    yield Extreme(_grpo_case([[1, 2], [2, 2]], [[1, 1], [0, 1]], 0.25, 0.5))
+
+
+def _equal_groups() -> Iterator[Case]:
+    rewards = equal_rows()
+    yield _grpo_case(torch.ones_like(rewards).long().tolist(), rewards.tolist(), 0.2, 0.0)
+
+
+def _large_padding() -> Iterator[Case]:
+    for name in ("log_prob", "old_log_prob"):
+        case = _grpo_case([[1, 2]], [[0, 1]], 0.2, 0.5)
+        yield case | {name: case[name].where(case["mask"], -100)}
 
 
 def _group_cases() -> Iterator[Case]:
@@ -204,6 +225,7 @@ EXERCISES = {
                 _grpo(penalty=lambda new, old, ref: -_k3(ref - new)),
             ),
         ],
+        cautions=[Caution(EQUAL_NUMBERS, _equal_groups), Caution(LARGE_PADDING, _large_padding)],
     ),
     "leave_one_out": Exercise(
         leave_one_out,

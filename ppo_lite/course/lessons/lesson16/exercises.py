@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ....objectives import clipped_surrogate
-from ...checker.exercise import Case, Exercise, Extreme, Mistake
+from ...checker.exercise import Case, Caution, Exercise, Extreme, Mistake
 from ...checker.inputs import floats, log_probs, numbers
 
 
@@ -38,7 +38,8 @@ def response_weights(
 
 def effective_share(weights: Tensor) -> Tensor:
     """`[B]` -> a scalar."""
-    return weights.mean().square() / weights.square().mean()
+    scaled = weights / weights.max()
+    return scaled.mean().square() / scaled.square().mean()
 
 
 def _kept(logits: Tensor, top_k: int) -> Tensor:
@@ -239,6 +240,13 @@ EXERCISES = {
                 "Square the mean in the numerator. Doubling all weights must change nothing.",
                 lambda weights: weights.mean() / weights.square().mean(),
             ),
+        ],
+        cautions=[
+            Caution(
+                "the square of a weight such as 1e-30 rounds to 0, which gives 0 / 0. "
+                "Divide the weights by the largest first.",
+                lambda: ({"weights": size * floats([1, 3])} for size in (1e-30, 1e30)),
+            )
         ],
     ),
 }

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from ....objectives import clipped_surrogate
-from ...checker.exercise import Case, Exercise, Extreme, Mistake
-from ...checker.inputs import UNDERFLOW, floats, numbers
+from ...checker.exercise import Case, Caution, Exercise, Extreme, Mistake
+from ...checker.inputs import LARGE_PADDING, UNDERFLOW, floats, numbers
 
 
 def left_pad(prompts: list[list[int]], pad: int) -> tuple[Tensor, Tensor]:
@@ -111,6 +111,11 @@ def _loss_cases() -> Iterator[Case]:
         yield case(logits, responses, ratios, numbers(len(mask)), mask, epsilon)
     logits, ratios = floats([[[0, 120], [0, 0]]]), floats([[1.1]])
     yield case(logits, torch.tensor([[0]]), ratios, floats([1]), _mask([1]), 0.2)
+
+
+def _large_padding() -> Iterator[Case]:
+    case = next(_loss_cases())
+    yield case | {"old_log_prob": case["old_log_prob"].where(case["mask"], -100)}
 
 
 def _each_response_alike(
@@ -272,5 +277,6 @@ EXERCISES = {
                 lambda logits, y, *rest: _loss(_pick(logits.softmax(-1), y).log(), *rest),
             ),
         ],
+        cautions=[Caution(LARGE_PADDING, _large_padding)],
     ),
 }

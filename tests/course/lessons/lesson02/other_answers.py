@@ -1,12 +1,20 @@
 import torch
 from torch.nn import functional
 
-HARMLESS = {
-    "normalize_advantages": {
+
+def harmless_guards(values, largest):
+    """Any tiny threshold tells equal numbers apart, and then the 1e-8 hardly matters."""
+    return {
+        f"spread <= 1e-06 * {largest} -> spread < 1e-06 * {largest}",
+        f"{largest} -> {values}.abs()",
+        "1e-06 -> 1.0299999999999999e-06",
         "1e-08 -> 1.0300000000000001e-08",
-        "advantages.std(correction=0) + 1e-08 -> advantages.std(correction=0) - 1e-08",
-    },
-}
+        "spread + 1e-08 -> spread - 1e-08",
+        "spread + 1e-08 -> spread",
+    }
+
+
+HARMLESS = {"normalize_advantages": harmless_guards("advantages", "advantages.abs().max()")}
 
 
 def advantages_from_q(q, probs):

@@ -33,9 +33,9 @@ def test_aiming_ahead_passes(answer):
     ("answer", "mistake"),
     [
         (lambda history, lag: history[-1], "too_slow"),
-        (lambda history, lag: history[0], "too_slow"),
-        (lambda history, lag: torch.zeros(3), "too_slow"),
-        (lambda history, lag: 1000 * history[-1], "too_slow"),
+        (lambda history, lag: 0.7 * history[-1], "too_slow"),
+        (lambda history, lag: 2 * history[-1], "one_coast_only"),
+        (lambda history, lag: history[-1] + torch.tensor([-0.5, 0.2, 0]), "one_coast_only"),
         (lambda history, lag: torch.tensor([0.001, 0.73, 0.27]).log(), "one_coast_only"),
     ],
 )

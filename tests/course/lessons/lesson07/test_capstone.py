@@ -1,6 +1,8 @@
 """Exercises whose answer is a whole program. nbval sees the lessons' own solutions pass."""
 
+import gymnasium as gym
 import pytest
+import torch
 from toys import SOURCES, run_cells
 
 import ppo_lite as ppo
@@ -14,6 +16,7 @@ pytestmark = pytest.mark.slow
 LESSON = solutions_edition(SOURCES[7])
 CAPSTONE = next(cell.source for cell in LESSON.cells if cell.source.startswith("def my_ppo"))
 RESET = "seen, rows = [current := torch.tensor(envs.reset()[0])], []; done_before[:] = False"
+CENTRED = "= advantages + values; advantages = advantages - advantages.mean({}, keepdim=True)"
 
 
 def check_capstone(old, new):
@@ -36,13 +39,15 @@ def test_the_reference_passes_and_nonsense_gets_a_verdict(name):
     [
         ("valid_steps(terminated | truncated, done_before)", "rewards == rewards", "one reward"),
         ("critic(obs[i]).squeeze(-1)", "critic(obs[i])", "two states"),
-        ("rewards * config.reward_scale", "rewards", "one reward"),
+        ("rewards * (config.reward_scale or 1.0)", "rewards", "one reward"),
         ("seen, rows = [current], []", RESET, "carrying on"),
         ("done_before = (terminated | truncated)[-1]", "pass", "carrying on"),
         ("config.gamma,", "1.0,", "late reward"),
         ("next_values, terminated,", "next_values, terminated | truncated,", "time limit"),
         ("value_loss - surrogate", "value_loss + surrogate", "one choice"),
         ("old_log_prob[i]", "now.detach()", "restraint"),
+        ("= advantages + values", CENTRED.format(1), "N is 1"),
+        ("= advantages + values", CENTRED.format(0), "T is 1"),
     ],
 )
 def test_the_probes_find_a_fault_in_the_capstone(old, new, probe):
@@ -98,3 +103,14 @@ def test_the_probes_take_a_run():
 
 def test_a_capstone_may_return_plain_functions():
     assert check_capstone("return actor,", "return lambda obs: actor(obs),").passed
+
+
+def test_the_solved_capstone_takes_a_plain_config():
+    my_ppo = run_cells(LESSON, ["setup", "exercise"])["my_ppo"]
+    actor, _ = my_ppo(lambda: gym.make("CartPole-v1"), ppo.Config(total_steps=1))
+    assert actor(torch.zeros(3, 4)).shape == (3, 2)
+
+
+def test_an_error_on_a_probe_says_which():
+    verdict = check_capstone("critic(observations).squeeze(-1)", "critic(observations).squeeze()")
+    assert 'on the probe "N is 1", where N = 1' in verdict.summary

@@ -3,14 +3,13 @@ from torch.nn import functional
 
 import ppo_lite as ppo
 
-DEVIATION = "rewards.std(dim=1, correction=0, keepdim=True)"
-HARMLESS = {
-    # Any tiny constant prevents 0 / 0.
-    "group_advantages": {
-        "1e-08 -> 1.0300000000000001e-08",
-        f"{DEVIATION} + 1e-08 -> {DEVIATION} - 1e-08",
-    },
+from ..lesson02.other_answers import harmless_guards
+
+LARGEST = "rewards.abs().amax(dim=1, keepdim=True)"
+GUARDS = harmless_guards("rewards", LARGEST) | {
+    f"1e-06 * {LARGEST} -> {other}" for other in ("1e-06", f"1e-06 / {LARGEST}")
 }
+HARMLESS = {"group_advantages": GUARDS}
 
 
 def response_log_probs(logits, tokens, start):

@@ -2,6 +2,8 @@ import torch
 
 import ppo_lite as ppo
 
+from ..lesson13.other_answers import GUARDS, LARGEST
+
 DEVIATION = "rewards.std(dim=1, correction=0, keepdim=True)"
 RATIO = "torch.exp(log_prob - old_log_prob)"
 
@@ -11,10 +13,10 @@ def detached(*constants):
 
 
 HARMLESS = {
-    # Any tiny constant prevents 0 / 0, and a constant may be detached.
+    # A constant may be detached.
     "grpo_objective": {
-        "1e-08 -> 1.0300000000000001e-08",
-        f"{DEVIATION} + 1e-08 -> {DEVIATION} - 1e-08",
+        *GUARDS,
+        *detached(LARGEST, "rewards.abs()", "torch.where(equal, 0.0, centred / (spread + 1e-08))"),
         *detached(DEVIATION, "rewards.mean(dim=1, keepdim=True)", "mask.sum(dim=-1)"),
     },
     "cispo_surrogate": detached(RATIO, f"{RATIO}.clamp(max=cap)"),
