@@ -82,6 +82,7 @@ def test_each_person_is_one_student_with_their_own_files(tmp_path, platform, ros
     [cy] = [one for one in found if one.problem]
     assert tools.keys() == {b"ada", b"bo"}
     assert not roster or (tools, owner(cy)) == ({b"ada": ADA, b"bo": BO}, CY)
+    assert not any("tools" in " ".join([*one.documents, *one.left_out]) for one in found)
     assert any("as late" in " ".join(one.notes) for one in found) == (platform == "canvas")
 
 

@@ -39,8 +39,6 @@ def test_progress_is_a_line_for_each_lesson_between_the_total_and_what_is_next(
     assert lines[-2].startswith(f"{NAMES[5]}: It is not a Jupyter notebook")
     assert lines[-1] == "Next: action_log_prob, in 01_policy_gradient."
 
-    main(["grade", str(course)])
-    assert capsys.readouterr().out.splitlines()[:-1] == lines
     monkeypatch.chdir(course)
     tally()
     assert capsys.readouterr().out == shown.out

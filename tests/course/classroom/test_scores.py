@@ -46,6 +46,7 @@ def scores(files, *options, folder="in"):
 @pytest.mark.parametrize(
     ("files", "expected", "reason"),
     [
+        ({"101/a.ipynb": lesson(f"{HEAD}open('.k')"), "101/.k": b""}, "- 0 0", "the file .k"),
         ({"101.ipynb": BAD}, "0 0 0", "Nothing was handed in."),
         ({"101.ipynb": BAD, "Benjamin.ipynb": GOOD}, "0 - -", "Benjamin.ipynb may be theirs"),
         ({"101.ipynb": BAD, "102.ipynb": BAD, "Ann 2.ipynb": BAD}, "- 0 -", "Ann 2.ipynb may be"),
@@ -127,3 +128,16 @@ def test_grading_a_late_notebook_keeps_every_edit_and_zeroes_nobody(capsys):
         assert found == "- 1 0" and "earlier-grading" in notes
     assert {path: Path("earlier-grading/1", path).read_bytes() for path in edited} == before
     assert f"edits of yours, are in {Path('earlier-grading/1')}" in capsys.readouterr().out
+
+
+def test_a_score_that_the_teacher_changed_is_pointed_out():
+    scores({"101.ipynb": BAD})
+    book = Path("book.csv")
+    book.write_bytes(book.read_bytes().replace(b"Birch,0", b"Birch,0.5"))
+    found, notes = scores({})
+    assert found == "0 0 0" and "The earlier gradebook had 0.5." in notes
+
+
+def test_the_summary_names_the_absent_without_a_gradebook(capsys):
+    main(["grade", str(save(Path("101.ipynb"), BAD)), "--roster", "roster.csv"])
+    assert "score 0\n  Ben Cedar (102)\n  Cai Dale (103)\n" in capsys.readouterr().out

@@ -3,7 +3,6 @@
 import argparse
 from dataclasses import replace
 
-from ..catalogue import lesson_exercises
 from ..commands import running
 from . import reports, spreadsheet
 from .batch import Interrupted
@@ -27,7 +26,7 @@ def run(options: argparse.Namespace) -> None:
     roster = read_roster(options.roster) if options.roster else None
     outputs = Outputs(options.csv, options.gradebook)
     if roster and any(path.resolve() == options.roster.resolve() for path in outputs.files):
-        raise ValueError(f"{options.roster} is the roster. The results need another file.")
+        raise ValueError(f"{options.roster} is the --roster. The results need another file.")
     outputs.require_writable()
     with running.scratch_folder(options) as scratch:
         teachers = [options.roster] if roster else []
@@ -46,13 +45,15 @@ def run(options: argparse.Namespace) -> None:
 def _report(grades: list[Grade], outputs: Outputs, scheme: Scheme, roster: Roster | None) -> None:
     grades = [reviewed(grade) for grade in grades]
     lessons = scheme.chosen()
-    rows = gradebook(grades, scheme, roster, outputs.book) if outputs.book else []
+    rows = gradebook(grades, scheme, roster, outputs.book) if outputs.book or roster else []
     summary = reports.summary(grades, rows)
-    book = spreadsheet.as_csv(["id", "name", "score", *lessons, "notes"], rows)
+    book = (
+        spreadsheet.as_csv(["id", "name", "score", *lessons, "notes"], rows) if outputs.book else ""
+    )
     try:
         kept = outputs.write(grades, summary, book)
     except OSError as error:
-        print((spreadsheet.table(grades) + book * bool(rows)).replace("\ufeff", "\n"))
+        print((spreadsheet.table(grades) + book).replace("\ufeff", "\n"))
         raise OSError(
             f"{' and '.join(str(p) for p in (outputs.table, outputs.book) if p)} could not be "
             f"written: {error.strerror or error}. The results are above."
@@ -60,11 +61,7 @@ def _report(grades: list[Grade], outputs: Outputs, scheme: Scheme, roster: Roste
     graded = [one.submission for one in grades if one.results]
     alone = not roster and len({one.student for one in graded}) == 1
     alone = alone and not any(one.submission.lesson and not one.results for one in grades)
-    if alone and len({one.lesson for one in graded}) > 1 and scheme == Scheme():
-        print(reports.progress(grades, lesson_exercises()))
-        print("For the diagnoses, grade one notebook, or read the feedback that --csv writes.")
-    else:
-        print(reports.feedback(grades) if alone else summary)
+    print(reports.feedback(grades) if alone else summary)
     if outputs.book:
         full = sum(sum(scheme.points(lesson).values()) for lesson in lessons)
         print(f"The gradebook's scores are out of {full:g} points, for {', '.join(lessons)}.")

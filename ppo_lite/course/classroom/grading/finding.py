@@ -56,13 +56,14 @@ def find_submissions(
         students[owner.student][entry] = owner
     submissions = [one for files in students.values() for one in _rows(files, read)]
 
-    folders = defaultdict(list)
-    for entry in entries:
+    unowned = defaultdict(set)
+    with_notebooks = {owners[entry].student for entry in lessons}
+    for entry in (entry for entry in entries if owners[entry].student not in with_notebooks):
         for end, name in enumerate(entry.parts):
-            folders[entry.parts[:end]].append(name)
-    for entry in (entry for entry in lessons if len(owners[entry].place) == 1):
-        beside = os.listdir(entry.path.parent) if entry.path in paths else folders[entry.parts[:-1]]
-        workspace.note_unowned(read[entry], beside)
+            unowned[entry.parts[:end]].add(name)
+    for entry in lessons:
+        beside = os.listdir(entry.path.parent) if entry.path in paths else unowned[entry.parts[:-1]]
+        workspace.note_unowned(read[entry], sorted(beside))
 
     counts = Counter((one.student, one.lesson) for one in submissions if one.lesson)
     for one in submissions:

@@ -100,7 +100,7 @@ def _to_look_at(files: list[Submission], book: Sequence[Mapping[str, str]]) -> d
             if count > 1
         ],
         "Students without a score yet": [
-            f"{person}: {row['notes']}" for person, row in rows.items() if "score" not in row
+            f"{person}: {row['notes']}" for person, row in rows.items() if not row["score"]
         ],
         "Students who handed in nothing, and score 0": [
             str(person) for person, row in rows.items() if row["notes"] == ABSENT

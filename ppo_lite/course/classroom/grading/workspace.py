@@ -44,17 +44,17 @@ def choose_files(notebook: Submission, owner: Owner, theirs: Mapping[Entry, Owne
 def note_unowned(notebook: Submission, beside: Iterable[str]) -> None:
     """Note which of the files or folders `beside` it a notebook asks for, and does not get."""
     own = {place[0] for place in notebook.files}
-    for name in {name for each in {*beside} for name in _names(each)} - own:
-        if not name.endswith(".ipynb") and mentions([notebook], name):
+    for name in beside:
+        if not name.endswith(".ipynb") and not own & _names(name) and mentions([notebook], name):
             notebook.left_out.setdefault(name, UNOWNED)
 
 
 def mentions(notebooks: Iterable[Submission], name: str) -> bool:
     """Does the code import this file or folder, run it, or quote its name?"""
-    module, file = re.escape(name.removesuffix(".py")), re.escape(name)
-    pattern = rf"""^\s*(from|import( .*,)?|%run) +{module}\b|["'/]{file}["'/]"""
-    cells = (cell.code for one in notebooks for cell in one.cells)
-    return any(name.removesuffix(".py") in c and re.search(pattern, c, re.MULTILINE) for c in cells)
+    code = "\n".join(cell.code for one in notebooks for cell in one.cells)
+    stems = (re.escape(stem) for each in _names(name) if (stem := each.removesuffix(".py")) in code)
+    pattern = r"""(?m)^\s*(from|import( .*,)?|%run) +{0}\b|["'/]{0}(\.py)?["'/]"""
+    return any(re.search(pattern.format(stem), code) for stem in stems)
 
 
 def files_around(folder: Path) -> dict[Parts, Path]:
