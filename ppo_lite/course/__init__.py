@@ -3,6 +3,7 @@
 from ..utils.wording import counted
 from . import diagrams, maps, plots
 from .checker.verdict import Verdict
+from .classroom.stale import watch_for_stale_lessons
 from .classroom.tally import tally
 from .display.figures import prepare, show
 from .display.playground import playground
@@ -13,6 +14,8 @@ from .worlds.cliff import CAUTIOUS, Cliff, make_cliff
 from .worlds.mdp import Episodes, TabularMDP, make_hill
 from .worlds.settings import SHORT_RUN
 from .worlds.worlds import TabularEnv, cliff_env, hill_env
+
+watch_for_stale_lessons()
 
 __all__ = [
     "SHORT_RUN",

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,9 +12,10 @@ import nbformat
 from nbformat import NotebookNode
 
 from .predictions import fold_predictions
-from .questions import with_room_to_answer
+from .questions import INVITATION, with_room_to_answer
 
 BEGIN, END = "### BEGIN SOLUTION", "### END SOLUTION"
+CHECK = re.compile(r'(?m)^(?:\w+ = )?(?:check|challenge)\("(\w+)"')
 TAGS = {"setup", "exercise", "check", "challenge", "claim", "varies", "widget", "drawing"}
 
 # Goes above a lesson's imports, so that it speaks before any of them fails.
@@ -22,8 +24,11 @@ from importlib.util import find_spec
 
 if not find_spec("ppo_lite"):  # the course's own package, which is not on PyPI
     raise ModuleNotFoundError("Choose the course's kernel, or `%pip install` its .whl file.")
+# The edition of this lesson: 0
 
 """
+# Gets the lesson's fingerprint, so that a kernel can tell which edition it runs.
+STAMP = re.compile(r"(?<=# The edition of this lesson: )\w+")
 
 
 def find_sources(notebooks: Path, lessons: Sequence[str] = ()) -> list[Path]:
@@ -78,8 +83,30 @@ def solutions_edition(source: Path) -> NotebookNode:
 
 def fingerprint(notebook: NotebookNode) -> str:
     """A digest of what the cells say. Running a notebook does not change it; typing in it does."""
-    cells = [[cell.cell_type, cell.source] for cell in notebook.cells if cell.source.strip()]
+    texts = [[cell.cell_type, STAMP.sub("", cell.source)] for cell in notebook.cells]
+    cells = [[kind, text] for kind, text in texts if text.strip()]
     return hashlib.sha256(json.dumps(cells).encode()).hexdigest()[:16]
+
+
+def cell_ids(cells: Sequence[NotebookNode]) -> list[str]:
+    """Ids that outlast edits of a lesson: an exercise's name, or else a cell's first words."""
+    ids, seen = [], Counter[str]()
+    for cell in cells:
+        if {"exercise", "challenge"} & set(tags(cell)):
+            name = "_".join(["exercise", *re.findall(r"(?m)^(?:def|class) (\w+)", cell.source)[:1]])
+        elif found := CHECK.search(cell.source):
+            name = f"check_{found[1]}"
+        elif "setup" in tags(cell):
+            name = "setup"
+        elif INVITATION in cell.source:
+            name = f"answer-to-{ids[-1]}"
+        else:
+            text = re.sub(r'<.*?>|\w+ = use\(".*', " ", cell.source)  # many cells start with these
+            name = "-".join(re.findall("[a-z]+", text.lower())[:4]) or "cell"
+        name = re.sub("[^a-zA-Z0-9_]", "-", name)[:60]  # as the notebook format demands
+        seen[name] += 1
+        ids.append(name if seen[name] == 1 else f"{name}-{seen[name]}")
+    return ids
 
 
 def _read(source: Path) -> list[NotebookNode]:
@@ -111,18 +138,15 @@ def _resolve_markers(text: str, solved: bool) -> str:
 
 
 def _notebook(lesson: str, edition: str, cells: list[NotebookNode]) -> NotebookNode:
-    for number, cell in enumerate(cells):
-        cell.id = f"cell-{number}"
     notebook = nbformat.v4.new_notebook(cells=cells)
+    digest = fingerprint(notebook)
+    for cell, name in zip(notebook.cells, cell_ids(cells)):
+        cell.id, cell.source = name, STAMP.sub(digest, cell.source)
     notebook.metadata = nbformat.from_dict(
         {
             "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
             "language_info": {"name": "python"},
-            "ppo_lite": {
-                "lesson": lesson,
-                "edition": edition,
-                "fingerprint": fingerprint(notebook),
-            },
+            "ppo_lite": {"lesson": lesson, "edition": edition, "fingerprint": digest},
         }
     )
     return notebook

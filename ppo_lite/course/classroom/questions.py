@@ -1,12 +1,16 @@
-"""Give each of a lesson's questions a cell for the student's own words, and read that back."""
+"""A lesson's questions, and the cell under each in which a student answers."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
+from difflib import SequenceMatcher
+from typing import TypeVar
 
 TAG = "own-words"
-INVITATION = "*Double-click here, and answer in your own words before you unfold ours.*"
-_QUESTION = r"^\*\*Question (\d)\.\*\* (.*?)\n\n(?=<details><summary>Answer)"
-_HEADING = r"\*\*Your answer to question (\d)[.:]?\*\*:?"
+# A double click can leave JupyterLab in command mode, where letters cut and merge cells.
+INVITATION = "*Your answer: click here, press Enter, and type. Then unfold ours.*"
+_QUESTION = r"^\*\*Question (\d+)\.\*\* (.*?)\n\n(?=<details><summary>Answer)"
+
+Key = TypeVar("Key")
 
 
 def questions(text: str) -> list[tuple[int, str, str]]:
@@ -20,28 +24,17 @@ def with_room_to_answer(text: str) -> Iterator[tuple[str, list[str]]]:
     start = 0
     for found in re.finditer(f"(?ms){_QUESTION}", text):
         yield text[start : found.end()].strip(), []
-        yield f"**Your answer to question {found[1]}.**\n\n{INVITATION}", [f"{TAG}-{found[1]}"]
+        yield f"\n\n{INVITATION}", [f"{TAG}-{found[1]}"]  # Enter puts the cursor on the first line
         start = found.end()
     yield text[start:], []
 
 
-def own_words(cells: Iterable[tuple[str, str]]) -> dict[int, str]:
-    """From each cell's text and tags. Either the heading or the tag may have been lost.
+def same_question(wording: str, candidates: Mapping[Key, str]) -> Key | None:
+    """The candidate that shares most of its words. Numbers change between editions."""
 
-    Cells that the student added between theirs and the lesson's answer count too.
-    """
-    words: dict[int, str] = {}
-    number, added = 0, list[str]()
-    for text, tags in cells:
-        typed = []
-        if found := re.search(rf"{TAG}-(\d)", tags) or re.search(_HEADING, text):
-            number, added = int(found[1]), []
-            typed = [re.sub(_HEADING, "", text).replace(INVITATION, "")]
-        elif "<summary>Answer" in text or re.search(r"(?m)^(##+ |\*\*Question \d)", text):
-            typed, added = added if text.startswith("<details><summary>Answer") else [], []
-        else:
-            added.append(text)
-        if number and (parts := [part.strip() for part in typed if part.strip()]):
-            words[number] = "\n\n".join([words[number], *parts] if number in words else parts)
-        number = number if found or added else 0
-    return words
+    def likeness(key: Key) -> float:
+        words = (re.findall(r"\w+", text.lower()) for text in (wording, candidates[key]))
+        return SequenceMatcher(None, *words).ratio()
+
+    best = max(candidates, key=likeness, default=None)
+    return best if best is not None and likeness(best) >= 0.6 else None

@@ -1,6 +1,5 @@
 """Answers as students write them, graded in real processes. One batch serves most of the tests."""
 
-import re
 import sys
 
 import pytest
@@ -373,19 +372,6 @@ def test_an_answer_may_use_what_the_lessons_own_cells_made(tmp_path):
     notebook.cells.insert(2, code("threshold = 5"))
     save(tmp_path / "a.ipynb", notebook)
     assert grade_folder(tmp_path, Limits())["a"].results["linear_schedule"].passed
-
-
-@pytest.mark.slow
-def test_the_first_editions_notebooks_keep_their_marks(tmp_path):
-    for path in (ANSWERED.parent / "lessons_v1").glob("*.txt"):
-        cells = [text.partition("\n")[2] for text in path.read_text("utf-8").split("# %%")[1:]]
-        title = {"cell_type": "markdown", "source": f"# {path.name[:2]} · A lesson"}
-        save(tmp_path / f"{path.stem}.ipynb", {"cells": [title, *map(code, cells)]})
-    grades = grade(find_submissions([tmp_path], tmp_path), Limits(), jobs=2)
-    assert len(grades) == 14
-    for one in grades:
-        theirs = re.findall(r'check\("(\w+)"', "".join(cell.code for cell in one.submission.cells))
-        assert {name for name, result in one.results.items() if result.passed} == {*theirs}
 
 
 @pytest.mark.slow

@@ -26,11 +26,18 @@ def add_to(commands: Any) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from ..progress import next_lesson
+    from ..releases import is_stale
     from ..start import copy_lessons, launch
+    from ..update import lesson_files
 
     added, kept = copy_lessons(options.folder, options.solutions)
     counts = f"{len(added)} added, {len(kept)} already there and left alone"
     print(f"Notebooks in {options.folder.absolute()}: {counts}.", flush=True)
+    if stale := sum(is_stale(file.edition) for file in lesson_files(options.folder)[0]):
+        print(
+            f"Lessons from an earlier edition: {stale}. Their cells may fail. To move your work "
+            f'into today\'s lessons, run: ppo-lite update "{options.folder}"'
+        )
     upcoming = next_lesson(options.folder)
     print(f"Next: {upcoming}" if upcoming else "Every exercise has an answer.", flush=True)
     if not options.no_launch:

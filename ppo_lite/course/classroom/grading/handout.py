@@ -8,6 +8,7 @@ from functools import cache
 from ...lessons import BY_LESSON, JUDGES
 from ..catalogue import lesson_sources
 from ..editions import solutions_edition, student_edition, tags
+from ..releases import edition_of, hashes, is_stale
 from .records import Submission
 from .results import Role, Script, Statement
 from .statements import split
@@ -21,6 +22,7 @@ class Handout:
     challenges: list[str] = field(default_factory=list)
     roles: dict[str, Role] = field(default_factory=dict)
     """Of each statement, by its code."""
+    setup: list[Statement] = field(default_factory=list)
     spares: list[Statement] = field(default_factory=list)
 
 
@@ -39,6 +41,7 @@ def handout(lesson: str) -> Handout:
             elif "setup" in tags(cell) or re.match(r"(\w+ = )?(check|challenge)\(", code):
                 role = Role.GIVEN
             given.roles.setdefault(code, role)
+            given.setup += [statement._replace(role=role)] * ("setup" in tags(cell))
             defines = role is Role.EXPERIMENT and re.match(r"(def|class|import|from) |@", code)
             if defines or "setup" in tags(cell):
                 given.spares.append(statement)
@@ -47,11 +50,17 @@ def handout(lesson: str) -> Handout:
 
 def script(submission: Submission, marked: Sequence[str]) -> Script:
     given = handout(submission.lesson)
-    statements = tuple(
-        statement._replace(role=given.roles.get(statement.code, statement.role))
-        for cell in submission.cells
-        for statement in split(cell.number, cell.code)
-    )
-    ran = {cell.number: cell.ran for cell in submission.cells}
+    edition = edition_of(submission.lesson, [cell.code for cell in submission.cells])
+    # The set-up of an earlier edition may import what has moved since, so today's runs first.
+    statements = list(given.setup) if is_stale(edition) else []
+    kinds = {"setup": Role.GIVEN, "check": Role.GIVEN, "exercise": Role.STUB}
+    unchanged = {c.hashes: kinds.get(c.name.split("_")[0], Role.EXPERIMENT) for c in edition.cells}
+    for cell in submission.cells:
+        role = unchanged.get(" ".join(hashes(cell.code)))
+        statements += [
+            statement._replace(role=given.roles.get(statement.code, role or statement.role))
+            for statement in split(cell.number, cell.code)
+        ]
+    ran = {0: 0} | {cell.number: cell.ran for cell in submission.cells}
     well = frozenset(cell.number for cell in submission.cells if cell.ran_well)
-    return Script(statements, (*given.exercises,), (*marked,), (*given.spares,), ran, well)
+    return Script((*statements,), (*given.exercises,), (*marked,), (*given.spares,), ran, well)

@@ -1,52 +1,45 @@
 """Open a submitted file, and tell from its contents which lesson it is."""
 
-import json
 import re
 from pathlib import Path
-from typing import NamedTuple
+
+from nbformat import NotebookNode
 
 from ...lessons import BY_LESSON
 from ..catalogue import lesson_sources
-from ..questions import own_words
+from ..student_work import moved_answers, parse_notebook, written_answers
 from .limits import CODE_CHARACTERS, FILE_MEGABYTES
 from .records import NO_LESSON, Cell, Submission
-
-
-class _Source(NamedTuple):
-    kind: str
-    text: str
-    tags: str
-    """Among the rest of its metadata, whatever shape that has."""
-    ran: int
-    raised: bool
 
 
 def read_submission(path: Path) -> Submission:
     """Whatever is wrong with the file becomes the submission's `problem`."""
     try:
         sources = _open(path)
-        cells = [
-            Cell(n, s.text, s.ran, s.ran > 0 and not s.raised)
-            for n, s in enumerate(sources, 1)
-            if s.kind == "code"
-        ]
+        cells = [_code_cell(n, s) for n, s in enumerate(sources, 1) if s.cell_type == "code"]
         if sum(len(cell.code) for cell in cells) > CODE_CHARACTERS:
             raise ValueError(f"Its code is over the limit of {CODE_CHARACTERS:,} characters.")
-        prose = "\n".join(source.text for source in sources if source.kind == "markdown")
+        prose = "\n".join(source.source for source in sources if source.cell_type == "markdown")
         lesson, *others = _recognise(prose, "\n".join(cell.code for cell in cells))
     except OSError as error:
         return Submission(path, problem=f"It cannot be read: {error.strerror}.")
     except ValueError as error:
         return Submission(path, problem=str(error))
 
-    submission = Submission(path, lesson=lesson, other_lessons=others, cells=cells)
-    submission.words = own_words((source.text, source.tags) for source in sources)
+    moved = moved_answers(lesson, sources)
+    elsewhere = list(dict.fromkeys([*others, *moved.values()]))
+    submission = Submission(path, lesson=lesson, other_lessons=elsewhere, cells=cells)
+    submission.words = written_answers(lesson, sources)
+    submission.notes += [
+        f"Its {name} is now in {other}. To grade it, run `ppo-lite update` on its folder first."
+        for name, other in moved.items()
+    ]
     submission.notes += [f"It also holds {other}, which was not graded." for other in others]
     submission.is_solutions = any("assert drive_widgets() ==" in cell.code for cell in cells)
     return submission
 
 
-def _open(path: Path) -> list[_Source]:
+def _open(path: Path) -> list[NotebookNode]:
     size = path.stat().st_size
     if not path.is_file() or not size:
         raise ValueError("It is not a Jupyter notebook: it is empty.")
@@ -56,23 +49,15 @@ def _open(path: Path) -> list[_Source]:
             "If it is a notebook, clear its outputs and save it again."
         )
     try:
-        # Not with nbformat, which trips over lost metadata and odd outputs. Neither matters here.
-        notebook = json.loads(path.read_bytes())  # this finds the encoding, and drops a BOM
-        return [
-            _Source(
-                cell["cell_type"],
-                re.sub(r"\r\n?", "\n", "".join(cell.get("source") or "")),
-                str(cell.get("metadata")),
-                count if isinstance(count := cell.get("execution_count"), int) else 0,
-                "'output_type': 'error'" in str(cell.get("outputs")),
-            )
-            for cell in notebook["cells"]
-        ]
-    except ValueError:
-        cause = "it is not complete JSON in Unicode"
-    except (KeyError, TypeError, RecursionError):
-        cause = "it is JSON of another shape"
-    raise ValueError(f"It is not a Jupyter notebook: {cause}. Hand in the .ipynb file itself.")
+        return list(parse_notebook(path.read_bytes()).cells)
+    except ValueError as cause:
+        advice = "Hand in the .ipynb file itself."
+        raise ValueError(f"It is not a Jupyter notebook: {cause}. {advice}") from None
+
+
+def _code_cell(number: int, node: NotebookNode) -> Cell:
+    ran, raised = node.execution_count or 0, "'output_type': 'error'" in str(node.outputs)
+    return Cell(number, node.source, ran, ran > 0 and not raised)
 
 
 def _recognise(prose: str, code: str) -> list[str]:
