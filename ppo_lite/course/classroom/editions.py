@@ -1,10 +1,12 @@
 """The student's and the solutions' edition of a lesson, from its one source."""
 
+import copy
 import hashlib
 import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import jupytext
@@ -109,8 +111,13 @@ def cell_ids(cells: Sequence[NotebookNode]) -> list[str]:
     return ids
 
 
+@cache
+def _parse(text: str) -> NotebookNode:
+    return jupytext.reads(text, fmt="py:percent")
+
+
 def _read(source: Path) -> list[NotebookNode]:
-    cells = jupytext.reads(source.read_text(encoding="utf-8"), fmt="py:percent").cells
+    cells = copy.deepcopy(_parse(source.read_text(encoding="utf-8")).cells)
     for cell in cells:
         if unknown := set(tags(cell)) - TAGS:
             raise ValueError(f"{source.name}: unknown tags {sorted(unknown)}. Use {sorted(TAGS)}.")

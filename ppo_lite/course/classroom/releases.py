@@ -86,11 +86,15 @@ def is_stale(edition: Edition) -> bool:
 
 
 def closest(texts: Sequence[str], editions: Sequence[Edition]) -> tuple[Edition, float]:
-    """The first edition with most cells among `texts`, and the share of its cells that are."""
-    present = {" ".join(hashes(text)) for text in texts}
-    found = {each: sum(cell.hashes in present for cell in each.cells) for each in editions}
-    best = max(found, key=found.__getitem__)
-    return best, found[best] / len(best.cells)
+    """The edition with most of its lines in `texts`, and the share of its lines that are there."""
+    present = {line for text in texts for line in hashes(text)}
+
+    def evidence(edition: Edition) -> tuple[int, float]:
+        own = {line for cell in edition.cells for line in cell.hashes.split()}
+        return len(own & present), len(own & present) / len(own)
+
+    best = max(editions, key=evidence)
+    return best, evidence(best)[1]
 
 
 def edition_of(lesson: str, texts: Sequence[str]) -> Edition:

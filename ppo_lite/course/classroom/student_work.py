@@ -127,9 +127,9 @@ def _own_lines(cell: StudentCell, known: set[str]) -> list[bool]:
     present = hashes(cell.node.source)
     if not cell.original:
         return [cell.node.cell_type == "code" or not known.issuperset(present)] * len(present)
-    own = [
-        len(line) < 20 or mark not in known for line, mark in zip(lines(cell.node.source), present)
-    ]
+    # A short line, such as `$$`, may be the student's although the lesson has it too.
+    short = [len(line) < 20 and "</details>" not in line for line in lines(cell.node.source)]
+    own = [is_short or mark not in known for is_short, mark in zip(short, present)]
     matcher = SequenceMatcher(None, cell.original.hashes.split(), present, autojunk=False)
     for _, start, size in matcher.get_matching_blocks():
         own[start : start + size] = [False] * size

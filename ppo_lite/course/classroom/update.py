@@ -41,7 +41,6 @@ def lesson_files(folder: Path) -> tuple[list[LessonFile], dict[str, str]]:
             refused[path.name] = "it cannot be read as a notebook"
             continue
         label, texts = notebook.metadata.get("ppo_lite"), [cell.source for cell in notebook.cells]
-        edition, share = closest(texts, editions)  # some editors drop the label
         if any("assert drive_widgets() ==" in text for text in texts):
             refused[path.name] = "it is a solutions notebook"
         elif isinstance(label, dict):
@@ -51,8 +50,8 @@ def lesson_files(folder: Path) -> tuple[list[LessonFile], dict[str, str]]:
                 refused[path.name] = (
                     "its edition is newer than this ppo-lite, or was never released"
                 )
-        elif share >= 1 / 3:
-            found.append(LessonFile(path.name, saved, notebook, edition))
+        elif (nearest := closest(texts, editions))[1] >= 1 / 3:  # some editors drop the label
+            found.append(LessonFile(path.name, saved, notebook, nearest[0]))
         else:
             refused[path.name] = "it is not one of the lessons"
     return found, refused
