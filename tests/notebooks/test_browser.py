@@ -1,6 +1,7 @@
 """The lessons in a real JupyterLab, on a laptop's screen."""
 
 import re
+import shutil
 import time
 
 import ipywidgets
@@ -9,6 +10,9 @@ import pytest
 from in_a_browser import BROWSER, BROWSERS, OPEN, PATIENCE, SPANS, browsing, open_to_read, serving
 from playwright.sync_api import expect
 from toys import SOURCES
+
+from ppo_lite.course.classroom.grading.reading import read_submission
+from ppo_lite.course.classroom.questions import INVITATION
 
 NO_BROWSER = f"No browser: put one of {', '.join(BROWSERS)} on the PATH, or set PPO_LITE_BROWSER."
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not BROWSER, reason=NO_BROWSER)]
@@ -113,6 +117,22 @@ def test_a_student_runs_a_lesson_answers_twice_and_moves_a_slider(page):
     handle.drag_to(page.locator(".noUi-base"))  # to the middle of its track
     expect(picture).not_to_have_attribute("src", before, timeout=PATIENCE * 1000)
     assert picture.get_attribute("src").startswith("data:image/png")
+
+
+def test_doing_what_the_cell_for_a_written_answer_says_changes_only_that_cell(lab, page):
+    assert "click here, press Enter, and type" in INVITATION
+    path, words = lab[0] / "answering.ipynb", "No, exactly 2 old speeds add a missing fact."
+    shutil.copy(lab[0] / f"{SOURCES[0].stem}.ipynb", path)
+    before = [cell.source for cell in nbformat.read(path, 4).cells]
+    open_to_read(page, path.name)
+    page.get_by_text(INVITATION.strip("*"), exact=True).locator("visible=true").first.click()
+    page.keyboard.press("Enter")
+    page.keyboard.type(words, delay=20)  # in command mode, these keys would cut and add cells
+    page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+    page.evaluate("jupyterapp.shell.currentWidget.dispose()")
+    before[before.index(f"\n\n{INVITATION}")] = f"{words}\n\n{INVITATION}"
+    assert [cell.source for cell in nbformat.read(path, 4).cells] == before
+    assert read_submission(path).words == {1: words}
 
 
 def command(page, name):

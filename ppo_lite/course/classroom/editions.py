@@ -92,7 +92,7 @@ def fingerprint(notebook: NotebookNode) -> str:
 
 def cell_ids(cells: Sequence[NotebookNode]) -> list[str]:
     """Ids that outlast edits of a lesson: an exercise's name, or else a cell's first words."""
-    ids, seen = [], Counter[str]()
+    ids, seen = list[str](), Counter[str]()
     for cell in cells:
         if {"exercise", "challenge"} & set(tags(cell)):
             name = "_".join(["exercise", *re.findall(r"(?m)^(?:def|class) (\w+)", cell.source)[:1]])

@@ -33,8 +33,8 @@ def same_question(wording: str, candidates: Mapping[Key, str]) -> Key | None:
     """The candidate that shares most of its words. Numbers change between editions."""
 
     def likeness(key: Key) -> float:
-        words = (re.findall(r"\w+", text.lower()) for text in (wording, candidates[key]))
-        return SequenceMatcher(None, *words).ratio()
+        ours, theirs = (re.findall(r"\w+", text.lower()) for text in (wording, candidates[key]))
+        return SequenceMatcher(None, ours, theirs).ratio()
 
     best = max(candidates, key=likeness, default=None)
     return best if best is not None and likeness(best) >= 0.6 else None

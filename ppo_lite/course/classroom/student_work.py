@@ -125,8 +125,10 @@ def _name(node: NotebookNode, edition: Edition) -> str:
 def _own_lines(cell: StudentCell, known: set[str]) -> list[bool]:
     """Splitting and merging cells moves the lesson's lines about, and leaves them the lesson's."""
     present = hashes(cell.node.source)
+    if known.issuperset(present) and cell.node.cell_type != "code":
+        return [False] * len(present)
     if not cell.original:
-        return [cell.node.cell_type == "code" or not known.issuperset(present)] * len(present)
+        return [True] * len(present)
     # A short line, such as `$$`, may be the student's although the lesson has it too.
     short = [len(line) < 20 and "</details>" not in line for line in lines(cell.node.source)]
     own = [is_short or mark not in known for is_short, mark in zip(short, present)]

@@ -51,16 +51,18 @@ def handout(lesson: str) -> Handout:
 def script(submission: Submission, marked: Sequence[str]) -> Script:
     given = handout(submission.lesson)
     edition = edition_of(submission.lesson, [cell.code for cell in submission.cells])
-    # The set-up of an earlier edition may import what has moved since, so today's runs first.
-    statements = list(given.setup) if is_stale(edition) else []
+    setup = next((cell for cell in submission.cells if "ppo_lite.course" in cell.code), None)
+    statements = []
     kinds = {"setup": Role.GIVEN, "check": Role.GIVEN, "exercise": Role.STUB}
     unchanged = {c.hashes: kinds.get(c.name.split("_")[0], Role.EXPERIMENT) for c in edition.cells}
     for cell in submission.cells:
+        if cell is setup and is_stale(edition):  # it may import what has moved since
+            statements += [each._replace(cell=cell.number) for each in given.setup]
         role = unchanged.get(" ".join(hashes(cell.code)))
         statements += [
             statement._replace(role=given.roles.get(statement.code, role or statement.role))
             for statement in split(cell.number, cell.code)
         ]
-    ran = {0: 0} | {cell.number: cell.ran for cell in submission.cells}
+    ran = {cell.number: cell.ran for cell in submission.cells}
     well = frozenset(cell.number for cell in submission.cells if cell.ran_well)
     return Script((*statements,), (*given.exercises,), (*marked,), (*given.spares,), ran, well)
