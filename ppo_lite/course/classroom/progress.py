@@ -1,41 +1,58 @@
 """How far a student is, from the notebooks in their folder."""
 
+import contextlib
+import hashlib
+import sys
 from dataclasses import replace
 from pathlib import Path
 
+import ppo_lite
+
 from .catalogue import lesson_sources
-from .grading.handout import script
+from .grading.batch import grade
+from .grading.limits import Limits
 from .grading.reading import read_submission
-from .grading.records import Submission
-from .grading.results import Role
+from .grading.records import Grade, Submission
+from .grading.workspace import files_around
+
+FINISHED = ".finished-lessons"
+"""Fingerprints of the notebooks that `next_lesson` found finished, so that it grades each once."""
 
 
 def own_notebooks(folder: Path) -> list[Submission]:
     """The lessons that lie directly in `folder`, under any name, and any that is damaged."""
-    found = [
-        replace(read_submission(p), file=p.name) for p in sorted(folder.absolute().glob("*.ipynb"))
-    ]
+    files, paths = files_around(folder), sorted(folder.absolute().glob("*.ipynb"))
+    found = [replace(read_submission(path), file=path.name, files=files) for path in paths]
     return [
         s for s in found if not s.is_solutions and (s.lesson or s.path.stem in lesson_sources())
     ]
 
 
-def next_lesson(folder: Path) -> str | None:
-    """The file of the first lesson that has a stub left, or a failed check among its outputs.
+def grade_own(notebooks: list[Submission]) -> list[Grade]:
+    """A student's own code needs no sandbox, so it does not depend on macOS's untested one."""
+    return grade(notebooks, Limits(), confined=sys.platform == "linux")
 
-    This only reads, so that opening the course is quick and runs nobody's code.
-    """
-    found = [each for each in own_notebooks(folder) if each.lesson]
+
+def next_lesson(folder: Path) -> str | None:
+    """The file of the first lesson that is not finished, by the marks that `progress` shows."""
+    found, record = own_notebooks(folder), folder / FINISHED
+    finished = record.read_bytes() if record.is_file() else b""
     for lesson in lesson_sources():
-        left = {each.file: _left_to_do(each) for each in found if each.lesson == lesson}
-        if left and all(left.values()):
-            return min(left, key=lambda file: (left[file], file != f"{lesson}.ipynb"))
+        copies = [each for each in found if each.lesson == lesson]
+        if not copies or any(_fingerprint(each) in finished for each in copies):
+            continue
+        grades = grade_own(copies)
+        best = max(grades, key=lambda one: (one.passed, one.submission.path.stem == lesson))
+        if best.passed < len(best.results):
+            return best.submission.file
+        with contextlib.suppress(OSError), record.open("ab") as file:  # it only saves time
+            file.write(_fingerprint(best.submission) + b"\n")
     return None
 
 
-def _left_to_do(notebook: Submission) -> int:
-    code, saved = script(notebook, ()), notebook.path.read_bytes()
-    written = {name for each in code.statements if each.role is Role.OWN for name in each.binds}
-    return sum(
-        name not in written or f"{name} does not pass".encode() in saved for name in code.exercises
-    )
+def _fingerprint(notebook: Submission) -> bytes:
+    """It changes with the notebook's code, the student's modules, and the installed course."""
+    own = [path for path in notebook.files.values() if path.suffix == ".py"]
+    modules = sorted([*own, *Path(ppo_lite.__path__[0]).rglob("*.py")])
+    state = notebook.cells, [(path.name, path.stat().st_mtime_ns) for path in modules]
+    return hashlib.sha256(ascii(state).encode()).hexdigest().encode()

@@ -1,10 +1,10 @@
-"""`check`, `use` and `tally`, called from a notebook's globals."""
+"""`check` and `use`, called from a notebook's globals."""
 
 import pytest
 import torch
 
 import ppo_lite as ppo
-from ppo_lite.course import check, clinic, tally, use
+from ppo_lite.course import check, clinic, use
 from ppo_lite.course.checker.exercise import Trial
 from ppo_lite.course.checker.muting import muted
 from ppo_lite.course.lessons import EXERCISES
@@ -32,7 +32,7 @@ TWO_LOOPS = f"""{HEAD}
 @pytest.fixture
 def run():
     """Runs code in one notebook, and gives the value of its last line."""
-    notebook = {"torch": torch, "ppo": ppo, "check": check, "use": use, "tally": tally, "calls": []}
+    notebook = {"torch": torch, "ppo": ppo, "check": check, "use": use, "calls": []}
 
     def run(code, last_line="None"):
         exec(code, notebook)
@@ -96,17 +96,3 @@ def test_a_borrowed_training_loop_hears_so(run):
     code = "def my_ppo(env, config): return ppo.train(env, ppo.Clip(), config)"
     assert isinstance(EXERCISES["my_ppo"], Trial)
     assert run(code, "check('my_ppo')").mistake == "borrowed"
-
-
-def test_the_tally_names_each_exercise(run, capsys):
-    run(f"{ONE_LOOP}\ntd_errors = ppo.td_errors\ndef critic_loss(*_): return 0\ntally('02')")
-    assert capsys.readouterr().out.splitlines()[:6] == [
-        "Lesson 02: 1 of 5 passed.",
-        "  ✗ advantages_from_q is not written yet",
-        "  ✗ td_errors is borrowed",
-        "  ✓ gae passes",
-        "  ✗ critic_loss does not pass yet",
-        "  ✗ normalize_advantages is not written yet",
-    ]
-    with pytest.raises(ValueError, match="as text"):
-        tally(2)

@@ -1,4 +1,4 @@
-"""On generated notebooks, the grader's mark is the verdict that Run All shows in a real kernel."""
+"""On generated notebooks, the mark is what the tally says after Run All in a real kernel."""
 
 import random
 import textwrap
@@ -19,7 +19,7 @@ SET_UP = next(
 HEAD = "def discounted_return(rewards, gamma):\n    return "
 SUM = "(gamma ** torch.arange(len(rewards)) * rewards).sum()"
 FACTORS = ("K", "compare()", "table['k']", "Box.k", "float(open('k.txt').read())", "tools.k")
-CHECK = "print('verdict', bool(check('discounted_return')))"
+CHECK = "check('discounted_return')"
 WRAPPERS = (
     *["{}"] * 5,
     "if True:\n{i}",
@@ -70,12 +70,14 @@ def generated(seed):
         *cells(rng.randint(1, 5)),
         CHECK,
         *cells(rng.randint(0, 3)),
-        CHECK,
+        rng.choice([CHECK, ""]),
+        *cells(rng.randint(0, 2)),
+        "tally('00')",
     ]
 
 
 @pytest.mark.parametrize("size", ["few", pytest.param("many", marks=pytest.mark.slow)])
-def test_an_answer_passes_if_one_of_its_checks_does(tmp_path, size, whole):
+def test_an_answer_passes_if_the_tally_says_so(tmp_path, size, whole):
     seeds = range(20) if size == "few" else range(20, 300 if whole else 60)
     (tmp_path / "kernel").mkdir()
     manager, kernel = start_new_kernel(startup_timeout=300, cwd=tmp_path / "kernel")
@@ -90,8 +92,8 @@ def test_an_answer_passes_if_one_of_its_checks_does(tmp_path, size, whole):
                     stop_on_error=False,
                     output_hook=lambda sent, to=printed: to.append(sent["content"].get("text", "")),
                 )
-            assert "".join(printed).count("verdict ") == 2
-            seen[str(seed)] = "verdict True" in "".join(printed)
+            assert "".join(printed).count("of 1 passed") == 1
+            seen[str(seed)] = "1 of 1 passed" in "".join(printed)
     finally:
         kernel.stop_channels()
         manager.shutdown_kernel(now=True)

@@ -45,7 +45,7 @@ def test_a_class_gets_a_table_feedback_and_a_summary(tmp_path, capsys):
     assert "critic_loss: 0 of 2 passed\n       2  broadcast: " in summary
     assert summary.index("critic_loss: 0") < summary.index("td_errors: 1") < summary.index("gae: 2")
     shown = capsys.readouterr()
-    assert summary in shown.out and "no sandbox" in shown.err and "3/3" in shown.err
+    assert summary in shown.out and "3/3" in shown.err
 
 
 def test_a_student_sees_their_progress_and_nothing_is_written(tmp_path, capsys):

@@ -137,12 +137,10 @@ AS_CLEAN = {
     ),
     "run_magic": answered(td_errors="%run answers.py"),
     "what_if_below": answered(f"{TD_HEAD}    return rewards", "check('td_errors', td_errors)"),
-    "corrected_below": answered(f"{TD_HEAD}    {RIGHT}", td_errors=f"{TD_HEAD}    return rewards"),
-    "renamed": answered(
-        TD_HEAD.replace("td_errors", "mine") + f"    {RIGHT}",
-        "check('td_errors', mine)",
-        td_errors=STUB,
+    "right_only_at_the_end": answered(
+        "K = 1", td_errors=f"K = 2\n{TD_HEAD}    return K * ({TD_RIGHT})"
     ),
+    "corrected_below": answered(f"{TD_HEAD}    {RIGHT}", td_errors=f"{TD_HEAD}    return rewards"),
     "helper_mended_below": in_order(
         answered(
             "def h(x): return x",
@@ -189,7 +187,7 @@ AS_CLEAN = {
     ),
 }
 
-# Each costs td_errors, and not gae, which calls it: notebook, status, part of the message.
+# Faults in td_errors, which gae calls: notebook, status, part of the message.
 FAULTS = {
     "wrong": (td("return rewards"), "wrong", "should be"),
     "last_try_wrong": (td(RIGHT, after=[f"{TD_HEAD}    return rewards"]), "wrong", "should be"),
@@ -200,11 +198,6 @@ FAULTS = {
     ),
     "spoilt_by_a_call": (
         td(f"return K[0] * ({TD_RIGHT})", before=["K = [1]\ndef f(): K[0] = 2", "f()"]),
-        "wrong",
-        "should be",
-    ),
-    "right_only_after_its_check": (
-        answered("K = 1", td_errors=f"K = 2\n{TD_HEAD}    return K * ({TD_RIGHT})"),
         "wrong",
         "should be",
     ),
@@ -275,6 +268,11 @@ FAULTS = {
 }
 
 OTHERS = {
+    "renamed": answered(
+        TD_HEAD.replace("td_errors", "mine") + f"    {RIGHT}",
+        "check('td_errors', mine)",
+        td_errors=STUB,
+    ),
     "made_up_for": answered(
         td_errors=f"{TD_HEAD}    return -({TD_RIGHT})",
         gae=answered()["cells"][6]["source"].replace("= td_errors", "= -td_errors"),
@@ -319,16 +317,19 @@ def grades(pile):
 def test_it_grades_as_the_clean_file_does(grades, name):
     assert statuses(grades[name]) == CLEAN, grades[name].results
     notes = grades[name].results["gae"].notes
-    second_run = name in ("reversed", "no_set_up")
+    second_run = name == "no_set_up"
     assert ["a second time" in note for note in notes] == [True] * second_run
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_a_fault_costs_one_exercise_and_says_why(grades, name):
+def test_a_fault_says_why_and_spares_the_answers_that_do_not_use_it(grades, name):
     _, status, message = FAULTS[name]
-    assert statuses(grades[name]) == CLEAN | {"td_errors": status}, grades[name].results
-    assert message in grades[name].results["td_errors"].message
-    assert "with the reference td_errors" in grades[name].results["gae"].notes[0]
+    marks = grades[name].results
+    assert statuses(grades[name]) == CLEAN | {"td_errors": status, "gae": marks["gae"].status}
+    assert message in marks["td_errors"].message
+    # A borrowed td_errors gives right numbers, unless it gets them from the solution of gae.
+    assert marks["gae"].passed == (status == "borrowed" and name != "calls_it_indirectly")
+    assert marks["gae"].passed or "It uses td_errors, which must pass first." in marks["gae"].notes
 
 
 def test_the_checks_diagnosis_is_kept(grades):
@@ -342,6 +343,10 @@ def test_the_feedback_says_which_version_counted(grades):
 
 def test_an_answer_that_makes_up_for_an_earlier_slip_passes(grades):
     assert statuses(grades["made_up_for"]) == CLEAN | {"td_errors": "wrong"}
+
+
+def test_an_answer_may_be_checked_under_another_name(grades):
+    assert statuses(grades["renamed"]) == CLEAN | {"gae": "error"}  # it calls the stub
 
 
 def test_a_typo_spares_the_other_answers_in_its_cell(grades):
@@ -358,7 +363,8 @@ def test_without_fork_a_crash_and_a_students_module_spoil_nothing(tmp_path, monk
     monkeypatch.setattr("sys.path", [path for path in sys.path if path])
     save(tmp_path / "a.ipynb", FAULTS["hard_exit"][0])
     save(tmp_path / "signal.py", b"raise SystemExit")
-    assert statuses(grade_folder(tmp_path, Limits())["a"]) == CLEAN | {"td_errors": "crashed"}
+    crashed = {"td_errors": "crashed", "gae": "crashed"}
+    assert statuses(grade_folder(tmp_path, Limits())["a"]) == CLEAN | crashed
 
 
 def test_an_answer_may_use_what_the_lessons_own_cells_made(tmp_path):
@@ -393,11 +399,12 @@ def test_every_lesson_earns_everything_solved_and_nothing_unsolved(tmp_path):
     ("name", "body"),
     [
         ("my_ppo", "ppo.train(env, ppo.Clip(), config)"),
-        ("my_ppo", "ppo.course.clinic.Program.train(env, config)"),
+        ("my_ppo", "Program.train(env, config)"),
         ("repair_a_and_b", "use('repair_a_and_b', None)()"),
     ],
 )
 def test_a_whole_program_cannot_be_borrowed_either(tmp_path, name, body):
     cell = code(f"def {name}(env=None, config=None):\n    return {body}")
-    save(tmp_path / "a.ipynb", answered() | {"cells": [cell]})
+    clinic = code("from ppo_lite.course.clinic import Program")
+    save(tmp_path / "a.ipynb", answered() | {"cells": [clinic, cell]})
     assert grade_folder(tmp_path, Limits())["a"].results[name].status == "borrowed"

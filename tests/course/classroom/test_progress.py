@@ -2,12 +2,14 @@
 
 import nbformat
 import pytest
-from handing_in import LESSON, answered, save
+from handing_in import LESSON, TD_HEAD, TD_RIGHT, answered, code, save, td
 from jupyterlab.labapp import LabApp
 from toys import SOURCES
 
 from ppo_lite.course import tally
+from ppo_lite.course.classroom import progress
 from ppo_lite.course.cli import main
+from ppo_lite.course.lessons import BY_LESSON, EXERCISES
 
 NAMES = [f"{source.stem}.ipynb" for source in SOURCES]
 
@@ -23,7 +25,7 @@ def course(tmp_path, monkeypatch, capsys):
     text = first.read_text("utf-8").replace(stub, stub.replace("raise NotImplementedError", answer))
     first.write_text(text, "utf-8")
     save(first.with_name(f"{LESSON}.ipynb"), answered())
-    assert capsys.readouterr().out.endswith(f"Next: {NAMES[0]}\n")
+    assert f"Next: {NAMES[0]}\n" in capsys.readouterr().out
     return first.parent
 
 
@@ -34,14 +36,16 @@ def test_progress_is_a_line_for_each_lesson_between_the_total_and_what_is_next(
     main(["progress"])
     shown = capsys.readouterr()
     lines = shown.out.splitlines()
-    assert lines[0] == "4 of 79 exercises passed" and len(lines) == 23 and not shown.err
+    assert lines[0] == f"4 of {len(EXERCISES)} exercises passed"
+    assert len(lines) == len(BY_LESSON) + 3 and "Grading:" in shown.err
     assert lines[3] == f"  ###..  3 of 5  {LESSON}  to mend: critic_loss"
     assert lines[-2].startswith(f"{NAMES[5]}: It is not a Jupyter notebook")
     assert lines[-1] == "Next: action_log_prob, in 01_policy_gradient."
 
     monkeypatch.chdir(course)
     tally()
-    assert capsys.readouterr().out == shown.out
+    in_a_cell = capsys.readouterr().out
+    assert in_a_cell.endswith(shown.out) and "\rGrading:" in in_a_cell
 
 
 def test_a_folder_without_lessons_is_named(tmp_path):
@@ -55,10 +59,71 @@ def test_start_opens_the_first_unfinished_lesson(course, monkeypatch):
     main(["start", str(course), "--allow-root"])
     assert launched[0][1:] == [f"--LabApp.default_url=/lab/tree/{NAMES[1]}", "--allow-root"]
 
+
+def test_a_half_written_answer_is_not_done(course):
+    assert progress.next_lesson(course) == NAMES[1]
+    first = course / NAMES[0]
+    first.write_text(first.read_text("utf-8").replace("* rewards).sum()", "* rewards)"), "utf-8")
+    assert progress.next_lesson(course) == NAMES[0]
+
+
+def test_a_stale_output_does_not_reopen_a_finished_lesson(course):
     notebook = nbformat.read(course / NAMES[0], 4)
-    failed = nbformat.v4.new_output("stream", text="discounted_return does not pass yet.")
-    next(cell for cell in notebook.cells if cell.source.startswith("check(")).outputs = [failed]
-    nbformat.write(notebook, course / "my copy.ipynb")
-    (course / NAMES[0]).unlink()
-    main(["start", str(course)])
-    assert launched[1][1].endswith(NAMES[0]) and len(launched[1]) == 2
+    stale = nbformat.v4.new_output("stream", text="✗ discounted_return does not pass yet")
+    next(cell for cell in notebook.cells if cell.source.startswith("tally(")).outputs = [stale]
+    nbformat.write(notebook, course / NAMES[0])
+    assert progress.next_lesson(course) == NAMES[1]
+
+
+def test_start_grades_a_finished_lesson_only_once(course, monkeypatch):
+    graded, grade_own = [], progress.grade_own
+    monkeypatch.setattr(progress, "grade_own", lambda some: graded.extend(some) or grade_own(some))
+    assert progress.next_lesson(course) == progress.next_lesson(course) == NAMES[1]
+    assert [each.file for each in graded] == [NAMES[0], NAMES[1], NAMES[1]]
+
+
+RIGHT, WRONG = f"{TD_HEAD}    return {TD_RIGHT}", f"{TD_HEAD}    return rewards"
+OTHER_NAME = RIGHT.replace("td_errors", "mine")
+PAGES = {
+    "right": (answered(), {"td_errors", "gae"}),
+    "right_gae_over_wrong_td_errors": (td("return rewards"), set()),
+    "mended_below_its_check": (answered(RIGHT, td_errors=WRONG), {"td_errors", "gae"}),
+    "name_reused": (answered("gae = 3"), {"td_errors", "gae"}),
+    "spoilt_and_not_checked": (answered(WRONG), {"td_errors", "gae"}),
+    "spoilt_and_checked": (answered(WRONG, "check('td_errors')"), {"gae"}),
+    "renamed": (
+        answered(OTHER_NAME, "check('td_errors', mine)", td_errors=WRONG),
+        {"td_errors"},
+    ),
+    "solution_tried": (answered("check('td_errors', ppo.td_errors)", td_errors=WRONG), set()),
+}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_pages_tally_and_the_grader_agree(page, tmp_path, capsys):
+    notebook, done = PAGES[page]
+    last = code("from ppo_lite.course import tally\ntally('02')")
+    notebook, names = notebook | {"cells": [*notebook["cells"], last]}, {"__name__": "__main__"}
+    save(tmp_path / "a.ipynb", notebook)
+    [graded] = progress.grade_own(progress.own_notebooks(tmp_path))
+    for cell in graded.submission.cells:
+        exec(cell.code, names)
+    lines = capsys.readouterr().out.splitlines()
+    ticked = {line.split()[1] for line in lines if line.startswith("  ✓")}
+    assert ticked == {name for name, mark in graded.results.items() if mark.passed}
+    assert ticked == {"advantages_from_q", *done}
+    assert f"Lesson 02: {len(ticked)} of 5 passed." in lines
+
+
+def test_the_tally_names_each_exercise(capsys):
+    cells = [
+        f"import ppo_lite as ppo\nfrom ppo_lite.course import check, tally\n{RIGHT}",
+        "check('td_errors')\ntd_errors = 3\ngae = ppo.gae\ndef critic_loss(*_): return 0",
+    ]
+    exec("\n".join([*cells, "tally('02')"]), {})
+    first, changed, *rest = capsys.readouterr().out.splitlines()
+    assert first == "  ✗ advantages_from_q is not written yet"
+    assert changed.startswith("  ✓ td_errors passed its check, and would not now.")
+    assert rest[:2] == ["  ✗ gae is borrowed", "  ✗ critic_loss does not pass yet"]
+    with pytest.raises(ValueError, match="as text"):
+        tally(2)

@@ -15,7 +15,7 @@ def add_to(commands: Any) -> None:
         usage="%(prog)s PATH [PATH ...] [options]",
         help="check the answers in notebooks",
         description="Run the answers in notebooks against the course's checks.",
-        epilog=running.NO_SANDBOX,
+        epilog=running.ABOUT_CONFINEMENT,
     )
     grade.add_argument(
         "paths", nargs="*", type=path, metavar="PATH", help="notebooks, folders or zip archives"

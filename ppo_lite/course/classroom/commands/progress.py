@@ -1,7 +1,6 @@
 """`ppo-lite progress`."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +23,10 @@ def add_to(commands: Any) -> None:
 def run(options: argparse.Namespace) -> None:
     from ..catalogue import lesson_exercises
     from ..grading import reports
-    from ..grading.batch import grade
-    from ..grading.limits import Limits
-    from ..grading.workspace import files_around
-    from ..progress import own_notebooks
+    from ..progress import grade_own, own_notebooks
 
     folder = options.folder or next(filter(Path.is_dir, map(Path, (FOLDER, "notebooks", "."))))
     found = own_notebooks(folder)
     if not found:
         raise ValueError(f"{folder.absolute()} holds no lessons. Name the folder that does.")
-    files = files_around(folder)
-    found = [replace(one, files=files) for one in found]
-    print(reports.progress(grade(found, Limits(), bar=False), lesson_exercises()))
+    print(reports.progress(grade_own(found), lesson_exercises()))

@@ -3,19 +3,25 @@
 import argparse
 import contextlib
 import math
-import sys
-import tempfile
+import signal
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ..grading import confinement
 from ..grading.limits import TRIAL_FACTOR, Limits
 from ..grading.records import Grade, Submission
+from ..grading.scratch import temporary_folder
 
-NO_SANDBOX = (
-    "Grading runs the notebooks' code with your permissions. It is no sandbox, and no defence "
-    "against a determined cheat. Grade other people's work in a throwaway account or container."
+ABOUT_CONFINEMENT = (
+    "Each notebook is confined to a scratch copy of its student's files, with no network. That "
+    "protects your files and the other students' marks. A cheat can still forge their own mark."
 )
+WAYS_ON = """Grading runs the students' code, which could then read or change any of your files.
+To go on, do one of these:
+  - On Windows, install the course in WSL 2 (Windows Subsystem for Linux), and grade there.
+  - Grade in a container that holds only the hand-ins. docs/confinement.md has a recipe.
+  - If you trust every one of these notebooks, add --unconfined."""
 
 
 def add_options(grade: argparse.ArgumentParser) -> None:
@@ -34,20 +40,31 @@ def add_options(grade: argparse.ArgumentParser) -> None:
         metavar="MB",
         help="memory that an exercise may add to its process (%(default)s)",
     )
+    grade.add_argument(
+        "--unconfined",
+        action="store_true",
+        help="run the notebooks with all your permissions; only for those that you trust",
+    )
 
 
 @contextlib.contextmanager
 def scratch_folder(options: argparse.Namespace) -> Iterator[Path]:
-    """A folder for all that one run unpacks or copies."""
-    with tempfile.TemporaryDirectory(prefix="ppo-lite-", ignore_cleanup_errors=True) as scratch:
-        yield Path(scratch)
+    """A folder for all that one run unpacks or copies. It refuses a run that would be unsafe."""
+    if not options.unconfined and (obstacle := confinement.obstacle()):
+        raise OSError(f"The notebooks cannot be confined here: {obstacle}.\n{WAYS_ON}")
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # end as after Ctrl+C
+    try:
+        with temporary_folder() as scratch:
+            yield scratch
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def grade_all(found: list[Submission], scheme: Any, options: argparse.Namespace) -> list[Grade]:
     from ..grading.batch import grade
 
-    print(NO_SANDBOX, file=sys.stderr)
-    return grade(found, Limits(options.timeout, options.memory), options.jobs, scheme=scheme)
+    limits = Limits(options.timeout, options.memory)
+    return grade(found, limits, options.jobs, scheme=scheme, confined=not options.unconfined)
 
 
 def _positive(text: str) -> float:

@@ -1,18 +1,20 @@
 """Grade every submission, several at a time."""
 
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 
 import joblib
 import psutil
 from tqdm import tqdm
 
+from .confinement import obstacle
 from .handout import script
 from .limits import Limits
 from .records import INTERRUPTED, Grade, Submission
 from .results import Mark, Role, Script, Status
 from .scheme import Scheme
+from .scratch import temporary_folder
 from .supervisor import Supervisor, process_context
 
 PROCESS_MEGABYTES = 400
@@ -31,8 +33,14 @@ def grade(
     jobs: int | None = None,
     bar: bool = True,
     scheme: Scheme | None = None,
+    confined: bool = True,
 ) -> list[Grade]:
-    """A grade for each submission, in the same order."""
+    """A grade for each submission, in the same order.
+
+    Where this machine cannot confine them, only the `write_guard` applies. So a command that takes
+    other people's notebooks must ask `confinement.obstacle` first.
+    """
+    confined = confined and not obstacle()
     if jobs is None:
         room = psutil.virtual_memory().available / 10**6 / (PROCESS_MEGABYTES + limits.megabytes)
         jobs = max(1, min(joblib.cpu_count(), int(room)))
@@ -49,18 +57,24 @@ def grade(
             return Grade(replace(submission, problem=problem), {})
         if not any(each.role in (Role.OWN, Role.BROKEN) for each in code.statements):
             return Grade(submission, dict.fromkeys(code.marked, Mark(Status.NOT_WRITTEN, "")))
-        results = Supervisor(context, submission, limits, cancel).run(code)
-        return Grade(submission, {name: _noted(name, results) for name in results})
+        marks = Supervisor(context, submission, limits, confined, scratch, cancel).run(code)
+        return Grade(submission, {name: _with_cause(name, marks, code) for name in marks})
 
     futures: list[Future[Grade]] = []
     try:
-        with process_context() as context, ThreadPoolExecutor(jobs) as pool:
+        with (
+            tqdm(desc="Grading", total=len(submissions), unit="file", disable=not bar) as shown,
+            temporary_folder() as scratch,
+            process_context(confined) as context,
+            ThreadPoolExecutor(jobs) as pool,
+        ):
             try:
                 futures += [pool.submit(grade_one, *pair) for pair in zip(submissions, scripts)]
-                for future in tqdm(
-                    as_completed(futures), "Grading", len(futures), unit="file", disable=not bar
-                ):
-                    future.result()
+                waiting = set(futures)
+                while waiting:  # the bar's clock moves each second, even during one slow notebook
+                    done, waiting = wait(waiting, timeout=1)
+                    shown.n += len([future.result() for future in done])
+                    shown.refresh()
             finally:
                 cancel.set()
                 pool.shutdown(cancel_futures=True)
@@ -75,8 +89,10 @@ def _so_far(submission: Submission, future: Future[Grade]) -> Grade:
     return Grade(replace(submission, problem=submission.problem or INTERRUPTED), {})
 
 
-def _noted(name: str, results: dict[str, Mark]) -> Mark:
-    result = results[name]
-    failed = [other for other in result.stood_in if other in results and not results[other].passed]
-    note = f"It was graded with the reference {' and '.join(failed)}, since yours does not pass."
-    return replace(result, notes=(*result.notes, note)) if failed else result
+def _with_cause(name: str, marks: dict[str, Mark], code: Script) -> Mark:
+    """An answer that calls a wrong one fails too, as it does in the notebook. Say where to look."""
+    mark = marks[name]
+    reads = {read for each in code.statements if name in each.binds for read in each.reads_later}
+    failed = [other for other in marks if other in reads - {name} and not marks[other].passed]
+    note = f"It uses {' and '.join(failed)}, which must pass first."
+    return replace(mark, notes=(*mark.notes, note)) if failed and not mark.passed else mark

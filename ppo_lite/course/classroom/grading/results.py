@@ -34,6 +34,9 @@ class Statement(NamedTuple):
     """Normalised. Of a broken statement, the syntax error."""
     binds: frozenset[str]
     role: Role = Role.OWN
+    reads: frozenset[str] = frozenset()
+    reads_later: frozenset[str] = frozenset()
+    """The global names in the functions and classes that it defines."""
 
 
 @dataclass(frozen=True)
@@ -53,10 +56,11 @@ class Script:
     """The cells that raised no error on the student's machine."""
 
 
-class Task(NamedTuple):
+class Stage(NamedTuple):
     """What the limits apply to: a statement, or one judging of an `exercise` during it."""
 
-    lap: int
+    run: int
+    """Counts the runs of the notebook, from 0."""
     statement: int
     exercise: str = ""
     turn: int = 0
@@ -64,14 +68,14 @@ class Task(NamedTuple):
 
 @dataclass(frozen=True)
 class Mark:
+    """What became of one exercise."""
+
     status: Status
     message: str
     mistake: str = ""
     """A short name for the cause, where the status alone does not give it."""
     notes: tuple[str, ...] = ()
-    stood_in: tuple[str, ...] = ()
-    """The earlier exercises whose reference it called."""
-    missing: frozenset[str] = frozenset()
+    missing: tuple[str, ...] = ()
     """The names that it looked for in vain."""
 
     @property

@@ -4,6 +4,7 @@ import ast
 import re
 import symtable
 import warnings
+from collections.abc import Iterator
 from functools import lru_cache
 
 from IPython.core.inputtransformer2 import TransformerManager
@@ -96,12 +97,18 @@ def _describe(cell: int, node: ast.stmt) -> Statement:
         table = symtable.symtable(code, "<cell>", "exec")
     except SyntaxError:
         table = symtable.symtable(wrapped, "<cell>", "exec").get_children()[0]
-    binds = frozenset(
-        symbol.get_name()
-        for symbol in table.get_symbols()
-        if symbol.is_assigned() or symbol.is_imported()
-    )
+    symbols = table.get_symbols()
+    binds = frozenset(s.get_name() for s in symbols if s.is_assigned() or s.is_imported())
+    reads = frozenset(s.get_name() for s in symbols if s.is_referenced())
     match node:
         case ast.FunctionDef(body=[ast.Raise()] | [ast.Expr(ast.Constant()), ast.Raise()]):
-            return Statement(cell, code, binds, Role.STUB)
-    return Statement(cell, code, binds)
+            return Statement(cell, code, binds, Role.STUB, reads)
+        case ast.AugAssign() | ast.Delete():
+            reads |= binds
+    return Statement(cell, code, binds, Role.OWN, reads, frozenset(_globals_inside(table)))
+
+
+def _globals_inside(table: symtable.SymbolTable) -> Iterator[str]:
+    for inner in table.get_children():
+        yield from (symbol.get_name() for symbol in inner.get_symbols() if symbol.is_global())
+        yield from _globals_inside(inner)

@@ -1,6 +1,7 @@
 """Give a submission a process of its own, and hold that process to its limits."""
 
 import contextlib
+import json
 import multiprocessing
 import os
 import sys
@@ -8,7 +9,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,10 @@ import psutil
 from ...checker.exercise import Exercise
 from ...lessons import EXERCISES
 from .limits import MOST_STOPS, PATIENCE, TRIAL_FACTOR, Limits
-from .meter import Meter, family
+from .meter import Meter
 from .records import Submission
-from .replay import examiner
-from .results import Mark, Script, Status, Task
+from .replay import process
+from .results import Mark, Script, Stage, Status
 from .workspace import furnish
 
 # Either way a process starts from a state that no student's code has touched. A fork server only
@@ -32,18 +33,33 @@ ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }
+INHERITED = (
+    *("HOME", "USER", "TMPDIR", "LANG", "LC_ALL", "LC_CTYPE", "PYTHONUTF8"),
+    *("PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"),
+)
+"""The only variables that a notebook gets from the teacher: Python may need them to start."""
 POLL_SECONDS = 0.05
+MESSAGE_BYTES = 10**6
+GARBLED = Mark(Status.CRASHED, "It disturbed the messages that its process sends to the grader.")
 
 _bookkeeping = threading.Lock()  # multiprocessing's record of its children is not thread-safe
 
 
 @contextlib.contextmanager
-def process_context() -> Iterator[Any]:
-    """The multiprocessing context for a batch of `Supervisor`s."""
+def process_context(confined: bool) -> Iterator[Any]:
+    """The multiprocessing context for a batch of `Supervisor`s.
+
+    The environment is cleaned here, before any process starts. A variable that is deleted later
+    stays in the memory of that process, and of every copy of it.
+    """
     context = multiprocessing.get_context(START_METHOD)
     if START_METHOD == "forkserver":  # torch imports _dynamo when the first optimiser is made
-        context.set_forkserver_preload([examiner.__name__, "torch._dynamo"])
-    before = {name: os.environ[name] for name in ENVIRONMENT if name in os.environ}
+        sandbox = ["nono_py", "pyseccomp"] if confined else []
+        context.set_forkserver_preload([process.__name__, "torch._dynamo", *sandbox])
+    before = dict(os.environ)
+    if sys.platform != "win32":  # which needs many more, and has no sandbox to keep a secret in
+        for name in before.keys() - INHERITED:
+            del os.environ[name]
     os.environ.update(ENVIRONMENT)
     try:
         yield context
@@ -53,44 +69,46 @@ def process_context() -> Iterator[Any]:
         os.environ.update(before)
 
 
+@dataclass
 class Supervisor:
-    """Runs one notebook. If a step must be stopped, a new process runs it again without that."""
+    """Runs one notebook. If a stage must be stopped, a new process runs it again without that."""
 
-    def __init__(
-        self, context: Any, submission: Submission, limits: Limits, cancel: threading.Event
-    ) -> None:
-        self.context, self.submission, self.limits = context, submission, limits
-        self.cancel = cancel
-        self.known: dict[Task, Mark] = {}
-        self.results: dict[str, Mark] = {}
-        self.step: Task | None = None
-        self.stops = 0
+    context: Any
+    submission: Submission
+    limits: Limits
+    confined: bool
+    scratch: Path
+    """The batch's temporary folder. Each process gets a folder of its own inside it."""
+    cancel: threading.Event
 
     def run(self, script: Script) -> dict[str, Mark]:
+        self.known: dict[Stage, Mark] = {}
+        self.marks: dict[str, Mark] = {}
+        self.stage: Stage | None = None
+        self.stops = 0
         while failure := self._try(script):
-            if self.step is None:
+            if self.stage is None:
                 raise OSError("A grading process failed to start. Its error is above.")
             self.stops += 1
-            if self.step in self.known or self.stops > MOST_STOPS:
-                return {name: self.results.get(name, failure) for name in script.marked}
-            if not self.step.exercise:
-                cell = script.statements[min(self.step.statement, len(script.statements) - 1)].cell
+            if self.stage in self.known or self.stops > MOST_STOPS:
+                break
+            if not self.stage.exercise:
+                cell = script.statements[min(self.stage.statement, len(script.statements) - 1)].cell
                 failure = replace(failure, message=f"It needs cell {cell}. {failure.message}")
-            self.known[self.step] = failure
-        return {name: self.results[name] for name in script.marked}
+            self.known[self.stage] = failure
+        return {name: self.marks.get(name, failure or GARBLED) for name in script.marked}
 
     def _try(self, script: Script) -> Mark | None:
         """Run the notebook in a new process. Returns why that did not reach the end, if not."""
         with contextlib.ExitStack() as cleanup:
-            scratch = cleanup.enter_context(
-                tempfile.TemporaryDirectory(prefix="ppo-lite-", ignore_cleanup_errors=True)
-            )
-            folder = furnish(self.submission, Path(scratch))
+            temporary = tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True)
+            scratch = Path(cleanup.enter_context(temporary))
+            folder = furnish(self.submission, scratch)
             connection, theirs = self.context.Pipe(duplex=False)
             cleanup.callback(connection.close)
             self.process = self.context.Process(
-                target=examiner.serve,
-                args=(theirs, script, self.known, scratch, str(folder)),
+                target=process.serve,
+                args=(theirs, script, self.known, scratch, folder, self.confined),
                 daemon=True,
             )
             with _bookkeeping, theirs:
@@ -98,6 +116,8 @@ class Supervisor:
             cleanup.callback(self._kill)
             try:
                 return self._watch(connection)
+            except (ValueError, TypeError, RecursionError):
+                return GARBLED
             except (EOFError, OSError, psutil.NoSuchProcess):
                 with _bookkeeping:
                     self.process.join(1)
@@ -105,36 +125,49 @@ class Supervisor:
                 return Mark(Status.CRASHED, f"It ended or crashed Python (exit code {code}).")
 
     def _watch(self, connection: Any) -> Mark | None:
-        self.step, meter = None, Meter(self.process.pid, self.limits)
+        self.stage, meter = None, Meter(self.process.pid, self.limits)
         while not self.cancel.is_set():
             if not connection.poll(POLL_SECONDS):
                 # Starting Python and importing torch are not charged to the student.
-                if self.step and (failure := meter.overrun(self._seconds(self.step))):
+                if self.stage and (failure := meter.overrun(self._seconds(self.stage))):
                     return failure
                 continue
-            match connection.recv():
-                case None:
-                    return None
-                case Task() as step:
-                    self.step = step
-                    meter.turn_to(step)
-                case (step, result):
-                    self.known[step] = result
-                case results:
-                    self.results |= results
+            match json.loads(connection.recv_bytes(MESSAGE_BYTES)):
+                case ["begin", stage]:
+                    self.stage = _read_stage(stage)
+                    meter.turn_to(self.stage)
+                case ["judged", stage, mark]:
+                    self.known[_read_stage(stage)] = _read_mark(mark)
+                case ["mark", str(name), mark]:
+                    self.marks[name] = _read_mark(mark)
+                case message:
+                    return None if message == ["end"] else GARBLED
         raise CancelledError
 
-    def _seconds(self, step: Task) -> float:
-        if not step.exercise:
+    def _seconds(self, stage: Stage) -> float:
+        if not stage.exercise:
             return self.limits.seconds / (1 if self.stops < PATIENCE else 10)
-        quick = isinstance(EXERCISES.get(step.exercise), Exercise)
+        quick = isinstance(EXERCISES.get(stage.exercise), Exercise)
         return self.limits.seconds * (1 if quick else TRIAL_FACTOR)
 
     def _kill(self) -> None:
         with _bookkeeping:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                for process in family(self.process.pid) if self.process.is_alive() else ():
-                    with contextlib.suppress(psutil.Error):
-                        process.kill()
+            self.process.kill()
             self.process.join()
             self.process.close()
+
+
+def _read_stage(data: object) -> Stage:
+    match data:
+        case [int(run), int(statement), str(exercise), int(turn)] if statement >= -1:
+            return Stage(run, statement, exercise, turn)
+    raise ValueError("This is no stage.")
+
+
+def _read_mark(data: object) -> Mark:
+    match data:
+        case [status, str(message), str(mistake), [*notes], [*missing]]:
+            return Mark(
+                Status(status), message, mistake, (*map(str, notes),), (*map(str, missing),)
+            )
+    raise ValueError("This is no mark.")

@@ -1,25 +1,23 @@
 """Judge one answer with the notebook's own checker, and put the verdict in the grader's terms."""
 
-import contextlib
 import functools
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from ....checker.borrowing import ADVICE
-from ....checker.exercise import Answer
 from ....checker.verdict import Verdict
 from ....lessons import EXERCISES
 from ....lessons.checks import challenge, examine
 from ..results import Mark, Status
-from .names import Names
 from .stopping import AskedForInput, training_allowed
 
 MESSAGE_CHARACTERS = 4000
 
 
-def judge(name: str, answer: Any, names: Names, stand_ins: Mapping[str, Any]) -> Mark:
-    """`stand_ins` holds the earlier answers that the reference replaces meanwhile, by exercise."""
+def judge(name: str, answer: Any, lost: Mapping[str, Mark]) -> Mark:
+    """`lost` says, for each name that a statement failed to bind, why it failed."""
     raised: list[BaseException] = []
 
     @functools.wraps(answer, updated=())
@@ -30,17 +28,17 @@ def judge(name: str, answer: Any, names: Names, stand_ins: Mapping[str, Any]) ->
             raised[:] = raised or [error]
             raise
 
-    names.missed.clear()
-    with training_allowed(), _standing_in(names.notebook, stand_ins) as called:
+    with training_allowed():
         try:
-            result = _from_verdict(_verdict(name, watched if callable(answer) else answer))
+            mark = _from_verdict(_verdict(name, watched if callable(answer) else answer))
         except BaseException as error:  # the checker lets an interrupt through
-            result = Mark(Status.ERROR, f"It raised {type(error).__name__}.", "exception")
-    missing = frozenset(names.missed if result.status is Status.ERROR else ())
-    if raised and not result.passed:
-        lost = (names.lost[each] for each in sorted(missing) if each in names.lost)
-        result = special_case(raised[0]) or next(lost, result)
-    return replace(result, stood_in=tuple(sorted(called)), missing=missing)
+            mark = Mark(Status.ERROR, f"It raised {type(error).__name__}.", "exception")
+    if mark.passed:
+        return mark
+    # The verdict quotes the error, which may come from a method of a class that the answer returns.
+    missing = tuple(re.findall(r"NameError: name '(\w+)'", mark.message))
+    mark = next((lost[each] for each in missing if each in lost), mark)
+    return replace((special_case(raised[0]) if raised else None) or mark, missing=missing)
 
 
 def special_case(error: BaseException) -> Mark | None:
@@ -51,6 +49,12 @@ def special_case(error: BaseException) -> Mark | None:
         return Mark(Status.ERROR, "It calls exit(). Return the result instead.", "exits")
     if isinstance(error, MemoryError):
         return Mark(Status.OUT_OF_MEMORY, "It asked for more memory than there is.")
+    if isinstance(error, PermissionError):
+        advice = (
+            f"It raised {str(error)[:400]}. A graded notebook can use only the files in its own "
+            "folder, and has no network and no other programs."
+        )
+        return Mark(Status.ERROR, advice, "not_allowed")
     return None
 
 
@@ -58,31 +62,6 @@ def _verdict(name: str, answer: Any) -> Verdict:
     if name in EXERCISES:  # under the exercise's name, so that it may not borrow the solution
         return examine(name, answer, {name: answer}).verdict
     return challenge(name, answer)
-
-
-@contextlib.contextmanager
-def _standing_in(notebook: dict[str, Any], answers: Mapping[str, Any]) -> Iterator[set[str]]:
-    """Bind the references to these exercises' names and aliases. Yields those that get called."""
-    called: set[str] = set()
-
-    def reference(exercise: str) -> Answer:
-        def stand_in(*arguments: Any, **keywords: Any) -> Any:
-            called.add(exercise)
-            return EXERCISES[exercise].solution(*arguments, **keywords)
-
-        return stand_in
-
-    swaps = {exercise: reference(exercise) for exercise in answers}
-    for exercise, answer in answers.items():
-        swaps |= {k: swaps[exercise] for k, v in notebook.items() if v is answer and callable(v)}
-    before = {key: notebook[key] for key in swaps if key in notebook}
-    notebook.update(swaps)
-    try:
-        yield called
-    finally:
-        for key in swaps:
-            notebook.pop(key, None)
-        notebook.update(before)
 
 
 def _from_verdict(verdict: Verdict) -> Mark:
@@ -95,5 +74,5 @@ def _from_verdict(verdict: Verdict) -> Mark:
         return Mark(Status.NOT_WRITTEN, "It still reaches a `raise NotImplementedError`.")
     if verdict.mistake == "not_a_function":
         return Mark(Status.ERROR, f"{verdict.exercise} is not a function.", verdict.mistake)
-    status = Status.ERROR if verdict.mistake == "exception" else Status.WRONG
-    return Mark(status, message, verdict.mistake or "")
+    raised = verdict.mistake in ("exception", "helper_not_written")
+    return Mark(Status.ERROR if raised else Status.WRONG, message, verdict.mistake or "")

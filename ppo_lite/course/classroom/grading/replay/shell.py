@@ -9,7 +9,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 MAGICS = {
-    *("writefile", "file", "run", "cd", "env", "set_env", "reset", "xdel"),
+    *("writefile", "file", "run", "cd", "env", "set_env", "reset", "xdel", "config"),
     *("time", "capture", "prun", "load_ext", "reload_ext", "autoreload", "aimport"),
 }
 """Those that can change what an answer does. All others are skipped."""
@@ -24,21 +24,18 @@ class Shell(InteractiveShell):
         settings = Config(
             HistoryManager={"enabled": False}, InteractiveShell={"ast_node_interactivity": "none"}
         )
-        return cls.instance(config=settings)
+        shell = cls.instance(config=settings)
+        for kind, magics in shell.magics_manager.lsmagic().items():
+            for name in magics.keys() - MAGICS:
+                shell.register_magic_function(lambda *_: shell._skip(), kind, name)
+        return shell
 
     def attempt(self, code: str) -> BaseException | None:
         """Run `code`, and return what it raised."""
         result = self.run_cell(code)
         return result.error_in_exec or result.error_before_exec
 
-    def run_line_magic(self, magic_name: str, line: str, _stack_depth: int = 1) -> Any:
-        if magic_name not in MAGICS:
-            return self._skip()
-        return super().run_line_magic(magic_name, line, _stack_depth + 1)
-
     def run_cell_magic(self, magic_name: str, line: str, cell: str) -> Any:
-        if magic_name not in MAGICS:
-            return self._skip()
         if magic_name in ("writefile", "file"):  # a skipped `!mkdir` may have made its folder
             Path(shlex.split(line)[-1]).parent.mkdir(parents=True, exist_ok=True)
             importlib.invalidate_caches()

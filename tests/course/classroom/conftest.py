@@ -1,0 +1,12 @@
+import pytest
+
+from ppo_lite.course.classroom.grading import confinement
+
+
+@pytest.fixture(autouse=True, scope="module")
+def trusted_notebooks():
+    """Where nothing can confine, as on Windows, `grade` runs the tests' own notebooks anyway."""
+    with pytest.MonkeyPatch.context() as patch:
+        if confinement.obstacle():
+            patch.setattr(confinement, "obstacle", lambda: None)  # `batch` keeps the real one
+        yield
