@@ -702,7 +702,7 @@ No. The first ratio tests whether the two agree, and here both continue the padd
 
 The model's last layer turns each position's `hidden` vector into logits, as `hidden @ weight.T`. We then keep a single number from each row. For 16 responses of 4,000 tokens, that table of logits would take 13 GB, and training holds several such tables at once.
 
-Return each token's log-probability without ever holding the whole table. The values, and their gradients for `hidden` and `weight`, must be those of the plain formula. The test has about 1,000 tokens and 4,000 words, and adds up the memory of all tensors that exist at the same time, during your function and during `backward`. **That must stay below a quarter of one table.** You do not need the models for this.
+Return each token's log-probability without ever holding the whole table. The values, and their gradients for `hidden` and `weight`, must be those of the plain formula. The test has about 1,000 tokens and 4,000 words, and adds up the memory of the tensors that you make, or that autograd keeps, at the same time, during your function and during `backward`. **That must stay below a quarter of one table.** You do not need the models for this.
 
 <details><summary>Hint</summary>
 

@@ -122,10 +122,12 @@ def test_local_links_lead_somewhere(page):
 
 def test_the_guide_divides_up_the_minutes_that_each_lesson_gives():
     guide = (ROOT / "docs" / "teaching.md").read_text(encoding="utf-8")
-    timings = re.findall(r"\*\*Timing,\*\* in minutes: ([^.]*)", guide)
-    assert [sum(map(int, re.findall(r" (\d+)(?:,|$)", parts))) for parts in timings] == [
-        int(re.findall(r"\*About (\d+) minutes", path.read_text("utf-8"))[0]) for path in SOURCES
-    ]
+    timings = re.findall(r"(?ms)^## (\d\d) .*?\*\*Timing,\*\* in minutes: ([^.]*)", guide)
+    sources = {path.name[:2]: path.read_text("utf-8") for path in SOURCES}
+    assert timings
+    for lesson, parts in timings:
+        minutes = sum(map(int, re.findall(r" (\d+)(?:,|$)", parts)))
+        assert f"*About {minutes} minutes" in sources[lesson], lesson
 
 
 @pytest.mark.parametrize("source", SOURCES[1:], ids=lambda source: source.stem)

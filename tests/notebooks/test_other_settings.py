@@ -2,7 +2,7 @@
 
 A lesson's `other_settings.py` has `CHANGES`, from the lesson's text to a student's, and patterns
 that the page must then match, `SHOWN`, or must not, `NOT_SHOWN`. The instructor guide's snippet for
-the lesson runs at the end.
+the lesson, if it has one, runs at the end.
 """
 
 import re
@@ -28,9 +28,9 @@ Figure.savefig = savefig
 """
 
 
-def snippet_for(source):
+def snippets_for(source):
     guide = (ROOT / "docs" / "teaching.md").read_text(encoding="utf-8")
-    return re.search(rf"(?ms)^## {source.name[:2]} .*?```python\n(.*?)```", guide)[1]
+    return re.findall(rf"(?ms)^## {source.name[:2]} .*?```python\n(.*?)```", guide)
 
 
 @pytest.mark.slow
@@ -42,10 +42,12 @@ def test_the_page_follows_the_settings(source, tmp_path):
     for old, new in settings.CHANGES.items():
         assert old in code
         code = code.replace(old, new)
-    texts = [PRINT_THE_TEXT_OF_FIGURES, *code.split("\n# %%\n"), snippet_for(source)]
+    snippets = snippets_for(source)
+    texts = [PRINT_THE_TEXT_OF_FIGURES, *code.split("\n# %%\n"), *snippets]
     cells = list(map(nbformat.v4.new_code_cell, texts))
-    *lesson, snippet = execute(nbformat.v4.new_notebook(cells=cells), tmp_path).cells
-    assert any("image/png" in output.get("data", {}) for output in snippet.outputs)
+    lesson = execute(nbformat.v4.new_notebook(cells=cells), tmp_path).cells
+    for snippet in [lesson.pop() for _ in snippets]:
+        assert any("image/png" in output.get("data", {}) for output in snippet.outputs)
     outputs = [output for cell in lesson for output in cell.outputs]
     page = "\n".join(o.get("text") or o.get("data", {}).get("text/plain", "") for o in outputs)
     print(page)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ...utils.seeding import seeded
-from .matching import agree
+from .matching import agree, form_problem
 
 Answer = Callable[..., Any]
 Case = dict[str, Any]
@@ -127,6 +127,16 @@ class CaseResult(NamedTuple):
 
 class Unusable(TypeError):
     """Raised when an answer's result is not of the kind asked for."""
+
+
+def require_tensor(result: object, shape: Sequence[int], subject: str, if_nan: str = "") -> Tensor:
+    """`result`, called `subject`, detached, if it is a finite tensor of this `shape`."""
+    if problem := form_problem(result, torch.empty(*shape), subject):
+        raise Unusable(f"{problem}.")
+    assert isinstance(result, Tensor)
+    if not result.isfinite().all():
+        raise Unusable(f"{subject} must be finite, but has a NaN or an infinity. {if_nan}".strip())
+    return result.detach()
 
 
 def attempt(exercise: Exercise, answer: Answer, case: Case) -> Outcome:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ...checker.exercise import Answer, Failure, Judge, Unusable
+from ...checker.exercise import Answer, Failure, Judge, require_tensor
 from ...worlds.cliff import Cliff, make_cliff
 
 GOATS, UPDATES, WALKS = 8, 150, 128
@@ -51,7 +51,10 @@ def _estimate(cliff: Cliff, probs: Tensor) -> Tensor:
     for _ in range(cliff.columns):
         action = (torch.rand(GOATS, WALKS, 1) >= thresholds[goat, state]).sum(-1)
         steps.append((state, action, alive * cliff.rewards[state, action], alive))
-        state, alive = following[state, action], alive * (1 - cliff._end_probs[state])
+        state, alive = (
+            following[state, action],
+            alive * (1 - torch.as_tensor(cliff.end_prob)[state]),
+        )
     states, actions, rewards, real = map(torch.stack, zip(*steps))
     to_go = rewards.flip(0).cumsum(0).flip(0)
     credit = torch.zeros_like(probs).index_put((goat, states, actions), to_go, accumulate=True)
@@ -59,19 +62,11 @@ def _estimate(cliff: Cliff, probs: Tensor) -> Tensor:
 
 
 def _checked(result: object, shape: torch.Size) -> Tensor:
-    wanted = f"It must return the new logits, a tensor of shape {list(shape)}"
-    if not isinstance(result, Tensor):
-        found = "None" if result is None else f"a value of type {type(result).__name__}"
-        raise Unusable(f"{wanted}, but it returned {found}.")
-    if result.shape != shape:
-        raise Unusable(f"{wanted}, but its result has shape {list(result.shape)}.")
-    logits = result.detach().float()
-    if not logits.isfinite().all():
-        raise Unusable(
-            "The new logits hold NaN or infinity. Do you divide by something that can be 0, or "
-            "take its logarithm? A gradient can be exactly 0, in one square or in all of them."
-        )
-    return logits
+    advice = (
+        "Do you divide by something that can be 0, or take its logarithm? "
+        "A gradient can be exactly 0, in one square or in all of them."
+    )
+    return require_tensor(result, shape, "The new table of logits", advice).float()
 
 
 JUDGES: dict[str, Judge] = {"take_step": judge_take_step}

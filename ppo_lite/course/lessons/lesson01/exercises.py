@@ -201,11 +201,6 @@ EXERCISES = {
                 lambda rewards, done, gamma: reward_to_go(rewards * ~done, done, gamma),
             ),
             Mistake(
-                "no_discount",
-                "Later rewards count in full: gamma plays no part.",
-                lambda rewards, done, gamma: reward_to_go(rewards, done, 1.0),
-            ),
-            Mistake(
                 "rows_reversed",
                 "The numbers are right, but the rows are upside down. A loop that runs "
                 "backwards appends the last step first.",

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ...checker.exercise import Answer, Failure, Judge, Unusable
+from ...checker.exercise import Answer, Failure, Judge, require_tensor
 from ...worlds.cliff import make_cliff
 from .herd import Herd
 
@@ -16,17 +16,10 @@ NEEDED = 0.75  # of the way from the random goat's return to the best
 def _weights(answer: Answer, states: Tensor, rewards: Tensor, alive: Tensor) -> Tensor:
     """The answer's weights `[T, N]` for one goat's batch, scaled to a mean square of 1."""
     weights = answer(states.clone(), rewards.clone(), alive.clone())
-    if not isinstance(weights, Tensor):
-        kind = "None" if weights is None else f"a value of type {type(weights).__name__}"
-        raise Unusable(f"It must return a tensor, but it returned {kind}.")
-    if weights.shape != rewards.shape:
-        raise Unusable(
-            f"It must return a weight for each step, {list(rewards.shape)}, "
-            f"but its result has the shape {list(weights.shape)}."
-        )
-    weights = torch.where(alive, weights.detach().double(), 0.0)
-    if not weights.isfinite().all():
-        raise Unusable("A real step's weight is NaN or infinite. Did you divide by a count of 0?")
+    if isinstance(weights, Tensor) and weights.shape == rewards.shape:
+        weights = weights.where(alive, 0)  # the padding may hold anything
+    advice = "Did you divide by a count of 0?"
+    weights = require_tensor(weights, rewards.shape, "The result", advice).double()
     return (weights / weights[alive].square().mean().sqrt().clamp(min=1e-30)).float()
 
 

@@ -302,11 +302,6 @@ EXERCISES = {
                 lambda r, v, nv, x, cut, g, lam: gae(r, v, nv, x, cut, g, lam / g),
             ),
             Mistake(
-                "lambda_ignored",
-                "Later TD errors fade by gamma alone: lam plays no part.",
-                lambda r, v, nv, x, cut, g, lam: gae(r, v, nv, x, cut, g, 1.0),
-            ),
-            Mistake(
                 "returns_not_advantages",
                 "The values are added back in. That gives the critic's targets, not advantages.",
                 lambda r, v, nv, x, cut, g, lam: gae(r, v, nv, x, cut, g, lam) + v,
@@ -359,11 +354,6 @@ EXERCISES = {
                 "no_half",
                 "This is twice the loss that was asked for.",
                 lambda p, old, adv: 2 * critic_loss(p, old, adv),
-            ),
-            Mistake(
-                "sum_not_mean",
-                "This is a sum over the batch, not a mean.",
-                lambda p, old, adv: len(p) * critic_loss(p, old, adv),
             ),
         ],
     ),

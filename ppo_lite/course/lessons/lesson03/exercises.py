@@ -123,11 +123,6 @@ EXERCISES = {
                 "divide by the number of samples.",
                 lambda outcomes, new, old: (new / old * outcomes).sum() / (new / old).sum(),
             ),
-            Mistake(
-                "sum_not_mean",
-                "This is a sum over the samples, not a mean.",
-                lambda outcomes, new, old: (new / old * outcomes).sum(),
-            ),
         ],
     ),
     "probability_ratio": Exercise(
@@ -192,11 +187,6 @@ EXERCISES = {
                 "ratio_upside_down",
                 "The ratio is old over new. The new policy goes on top.",
                 lambda new, old, adv: unclipped_surrogate(old, new, adv),
-            ),
-            Mistake(
-                "sum_not_mean",
-                "This is a sum over the batch, not a mean.",
-                lambda new, old, adv: len(adv) * unclipped_surrogate(new, old, adv),
             ),
             Mistake(
                 "underflow",

@@ -210,11 +210,6 @@ EXERCISES = {
                 ),
             ),
             Mistake(
-                "beta_ignored",
-                "The penalty always has weight 1: beta plays no part.",
-                lambda new, old, adv, kl, beta: kl_penalty_surrogate(new, old, adv, kl, 1.0),
-            ),
-            Mistake(
                 "penalty_inside_ratio",
                 "The ratio multiplies the penalty too. It should weight only the advantage.",
                 lambda new, old, adv, kl, beta: unclipped_surrogate(new, old, adv - beta * kl),

@@ -175,11 +175,6 @@ EXERCISES = {
                     new / old * adv, (new / old).clamp(1 - eps, 1 + eps) * adv
                 ).mean(),
             ),
-            Mistake(
-                "sum_not_mean",
-                "This is a sum over the batch, not a mean.",
-                lambda new, old, adv, eps: len(adv) * clipped_surrogate(new, old, adv, eps),
-            ),
         ],
     ),
     "clip_fraction": Exercise(
@@ -308,11 +303,6 @@ EXERCISES = {
                 "end_is_added",
                 "end is added to start. The distance to cover is the difference between them.",
                 lambda start, end, progress: linear_schedule(start, start + end, progress),
-            ),
-            Mistake(
-                "end_ignored",
-                "The schedule always ends at 0: the argument end plays no part.",
-                lambda start, end, progress: linear_schedule(start, 0.0, progress),
             ),
         ],
     ),

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ....objectives import clipped_surrogate
-from ...checker.exercise import Answer, Failure, Judge, Unusable
+from ...checker.exercise import Answer, Failure, Judge, require_tensor
 from ...worlds.cliff import CAUTIOUS, make_cliff
 from .herd import HerdInFog
 
@@ -18,17 +18,8 @@ TIMID = (0.8, 0.1, 0.1)
 def _sent(answer: Answer, history: Tensor) -> Tensor:
     """One goat's `history` `[k, 3]` -> the log-probabilities `[3]` that its collector will get."""
     logits = answer(history.clone(), LAG)
-    if not isinstance(logits, Tensor):
-        found = "None" if logits is None else f"a {type(logits).__name__}"
-        raise Unusable(f"It must return a tensor of three logits, but it returned {found}.")
-    if logits.shape != (3,):
-        raise Unusable(f"It must return shape [3], but it returned {list(logits.shape)}.")
-    if not logits.isfinite().all():
-        raise Unusable(
-            f"With a history of length {len(history)} it returned {logits.tolist()}. The logits "
-            "must be finite. Did it take the logarithm of 0, or of a negative number?"
-        )
-    return logits.detach().float().log_softmax(0)
+    advice = f"The history had length {len(history)}. Did it take the log of 0, or of less?"
+    return require_tensor(logits, [3], "The result", advice).float().log_softmax(0)
 
 
 def _late_return(answer: Answer, herd: HerdInFog, start: tuple[float, ...], turn: int) -> float:

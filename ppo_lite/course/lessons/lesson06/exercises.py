@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ...checker.exercise import RESULT, Answer, Case, Exercise, Facts, Mistake, gradients_of
-from ...checker.inputs import numbers
+from ...checker.inputs import RATIO_OF_LOGS, numbers
 from ...networks import NormalizedActor
 from ..lesson01.exercises import action_log_prob
 
@@ -342,7 +342,7 @@ EXERCISES = {
             ),
             Mistake(
                 "ratio_of_logs",
-                "This divides the log-probabilities. The ratio is that of the probabilities.",
+                RATIO_OF_LOGS,
                 lambda pi, old_pi, obs, actions: (
                     action_log_prob(pi(obs), actions)
                     / action_log_prob(old_pi(obs).detach(), actions)

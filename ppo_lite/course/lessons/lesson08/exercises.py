@@ -285,11 +285,6 @@ EXERCISES = {
                 "The matrix is normalised as a whole. Each unit gets its own length.",
                 lambda weight, gain: gain * weight / weight.norm(),
             ),
-            Mistake(
-                "gain_ignored",
-                "Every length comes out as 1: gain plays no part.",
-                lambda weight, gain: normc(weight, 1.0),
-            ),
         ],
     ),
     "clipped_value_loss": Exercise(

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ...checker.exercise import Answer, Failure, Judge, Unusable
+from ...checker.exercise import Answer, Failure, Judge, require_tensor
 from ...worlds.cliff import Cliff, make_cliff
 
 PROBLEMS = (((0, 1, 2, 3), 0.01), ((1, 2, 1, 2), 0.03), ((0, 1, 1, 1), 0.003))  # grass, and delta
@@ -33,17 +33,11 @@ def _attempt(answer: Answer, cliff: Cliff, delta: float) -> tuple[float, float]:
         return (logs.exp() * advantages).sum(-1) @ share, (old * (old.log() - logs)).sum(-1)
 
     step = answer(measure, old.clone(), delta)
-    if not isinstance(step, Tensor):
-        kind = "None" if step is None else f"a value of type {type(step).__name__}"
-        raise Unusable(f"It must return a tensor, but it returned {kind}.")
-    if step.shape != old.shape:
-        raise Unusable(f"The step must have the shape {list(old.shape)}, not {list(step.shape)}.")
-    if not step.isfinite().all():
-        raise Unusable(
-            "The step holds NaN or infinity. On squares that the goat cannot reach, or where its "
-            "choice does not matter, the gradient is 0. Did you divide by it?"
-        )
-    gain, kls = measure(step.detach())
+    advice = (
+        "On squares that the goat cannot reach, or where its choice does not matter, "
+        "the gradient is 0. Did you divide by it?"
+    )
+    gain, kls = measure(require_tensor(step, old.shape, "The step", advice))
     return (gain / (_best_gains(old, advantages, delta) @ share)).item(), kls.max().item()
 
 

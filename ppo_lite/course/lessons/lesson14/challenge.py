@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ...checker.exercise import Answer, Failure, Judge, Unusable
+from ...checker.exercise import Answer, Failure, Judge, Unusable, require_tensor
 
 REVIEWS = torch.tensor([c for c in itertools.product(range(6), repeat=5) if sum(c) == 5]).float()
 REFERENCE = torch.tensor([0.15, 0.3, 0.35, 0.15, 0.05])
@@ -23,11 +23,8 @@ def _learnt_rewards(answer: Answer, chosen: Tensor, rejected: Tensor) -> Tensor:
     if not callable(model):
         raise Unusable(f"It must return a function, or a module. It returned {model!r:.60}.")
     rewards = model(REVIEWS.clone())
-    if not isinstance(rewards, Tensor) or rewards.squeeze(-1).shape != (len(REVIEWS),):
-        raise Unusable("The reward model must map counts [B, 5] to a tensor [B].")
-    if not rewards.isfinite().all():
-        raise Unusable("The reward model must give every review a finite reward.")
-    return rewards.detach().squeeze(-1).double()
+    rewards = rewards.squeeze(-1) if isinstance(rewards, Tensor) else rewards
+    return require_tensor(rewards, [len(REVIEWS)], "The reward model's output").double()
 
 
 def _judge(answer: Answer) -> Failure | str:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ....objectives import clipped_surrogate
-from ...checker.exercise import Answer, Failure, Judge, Unusable
+from ...checker.exercise import Answer, Failure, Judge, require_tensor
 from .adders import Adders
 
 MODELS, STUDY, UPDATES, GROUP = 8, 70, 40, 8
@@ -12,14 +12,8 @@ NEEDED = {1: 0.65, 64: 0.9}  # pass@k, by k
 
 
 def _advantages(answer: Answer, rewards: Tensor) -> Tensor:
-    result = answer(rewards.clone())
-    if not isinstance(result, Tensor) or result.shape != rewards.shape:
-        raise Unusable(
-            f"It must return a tensor of the rewards' shape. It returned {result!r:.60}."
-        )
-    if not result.isfinite().all():
-        raise Unusable("Some advantages are not finite. Does a group of equal rewards give 0 / 0?")
-    return result.detach().float()
+    advice = "Does a group of equal rewards give 0 / 0?"
+    return require_tensor(answer(rewards.clone()), rewards.shape, "The result", advice).float()
 
 
 def _judge(answer: Answer) -> Failure | str:

@@ -58,9 +58,9 @@ def test_the_ways_out_fail_and_hear_what_was_needed(way):
 @pytest.mark.parametrize(
     ("answer", "words"),
     [
-        (lambda z, g: None, "returned None"),
-        (lambda z, g: z.tolist(), "type list"),
-        (lambda z, g: z[0], "has shape [3]"),
+        (lambda z, g: None, "is None"),
+        (lambda z, g: z.tolist(), "a list"),
+        (lambda z, g: z[0], "of shape [3]"),
         (lambda z, g: z + g / g.norm(dim=-1, keepdim=True), "NaN"),
     ],
 )

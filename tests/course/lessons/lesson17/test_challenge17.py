@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from torch.nn.functional import cross_entropy
 from torch.utils.checkpoint import checkpoint
 
 from ppo_lite.course import challenge
@@ -39,6 +40,13 @@ class ByHand(torch.autograd.Function):
         return scores @ weight, scores.T @ hidden, None
 
 
+class AllAtOnceInBackward(ByHand):
+    @staticmethod
+    def forward(context, *inputs):
+        context.save_for_backward(*inputs)
+        return chunked(plain)(*inputs)
+
+
 def over_the_vocabulary(hidden, weight, tokens):
     def total(words):
         return (hidden @ words.T).logsumexp(1)
@@ -59,6 +67,8 @@ def test_other_ideas_pass(answer):
         (plain, "too_much_memory"),
         (chunked(plain), "too_much_memory"),
         (recomputed, "too_much_memory"),
+        (chunked(lambda h, w, t: -cross_entropy(h @ w.T, t, reduction="none")), "too_much_memory"),
+        (AllAtOnceInBackward.apply, "too_much_memory"),
         (torch.no_grad()(chunked(plain)), "wrong_gradient"),
         (lambda h, w, t: chunked(recomputed)(h, w.detach(), t), "wrong_gradient"),
         (lambda h, w, t: (h * w[t]).sum(1), "wrong_value"),
