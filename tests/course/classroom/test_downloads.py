@@ -115,6 +115,7 @@ def test_nameless_files_from_drive_are_kept_apart(tmp_path):
         ("Bo N/07.ipynb", None, "0082"),
         ("Wei Li (0082).ipynb", None, "008212"),
         ("Ada_Lovelace_hw2 final.ipynb", "007", ""),
+        ("Núñez_007.ipynb", None, "0070082"),
         ("hw2_007.ipynb", "007", ""),
         ("Mary Ada Lovelace.ipynb", None, "007"),
         ("Ada.ipynb", None, "007"),

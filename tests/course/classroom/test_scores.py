@@ -2,6 +2,7 @@
 
 import csv
 import errno
+import random
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,13 @@ import pytest
 from handing_in import TD_RIGHT, code, save, td, zipped
 
 from ppo_lite.course.classroom.grading import workspace
+from ppo_lite.course.classroom.grading.finding import find_submissions
+from ppo_lite.course.classroom.grading.gradebook import gradebook
 from ppo_lite.course.classroom.grading.limits import Size
+from ppo_lite.course.classroom.grading.records import Grade, Person
+from ppo_lite.course.classroom.grading.results import Mark, Status
+from ppo_lite.course.classroom.grading.roster import Roster
+from ppo_lite.course.classroom.grading.scheme import make_scheme
 from ppo_lite.course.cli import main
 
 ROSTER = b"id,name\n101,Ann Birch\n102,Ben Cedar\n103,Cai Dale\n"
@@ -141,3 +148,46 @@ def test_a_score_that_the_teacher_changed_is_pointed_out():
 def test_the_summary_names_the_absent_without_a_gradebook(capsys):
     main(["grade", str(save(Path("101.ipynb"), BAD)), "--roster", "roster.csv"])
     assert "score 0\n  Ben Cedar (102)\n  Cai Dale (103)\n" in capsys.readouterr().out
+
+
+LAYOUTS = [
+    ["{last}{first}_{id}_50{id}_{own}.ipynb", "{last}{first}_LATE_{id}_50{id}_{own}.pdf"],
+    ["{first} {last}_{other}_assignsubmission_file/{own}.ipynb"],
+    ["hw_{id}_attempt_2026-11-01-09-00-00_{own}.ipynb"],
+    ["{first} {last}.ipynb", "{id}/{own}.ipynb", "mon/{last}, {first}/{own}.ipynb", "{own}.ipynb"],
+    ["{first}.ipynb", "{name} ({other}).ipynb", "mon/{first}_{last}_hw2.ipynb", "{id}.rar"],
+]
+
+
+def test_in_random_classes_every_score_is_the_true_one_or_empty(tmp_path):
+    """Everybody who hands in is right. Some share a name, use a nickname, or mistype an id."""
+    draw, scheme, known = random.Random(0), make_scheme(["00"], [], {}, False), []
+    for _ in range(50):
+        names = [
+            (draw.choice(["Ann", "Ben", "Wei"]), draw.choice(["Li", "Oak", "Fir"]))
+            for _ in range(5)
+        ]
+        roster = Roster(Person(str(101 + n), " ".join(name)) for n, name in enumerate(names))
+        layout, files, present = draw.choice(LAYOUTS), {"zz.ipynb": OTHER}, set()
+        for person in draw.sample(roster.people, 3):
+            first, last = person.name.split()
+            path = draw.choice(layout).format(
+                first=draw.choice([first, first, "Nick"]),
+                last=last,
+                id=person.id,
+                name=person.name,
+                other=draw.choice(
+                    [p.id for p in roster.people if p.name != person.name] + [person.id]
+                ),
+                own=draw.choice(["work", "00_getting_started"]),
+            )
+            if path not in files:
+                files[path] = GOOD if path.endswith(".ipynb") else b"x"
+                present.add(person.id)
+        found = find_submissions([save(tmp_path / "in.zip", zipped(files))], tmp_path, roster)
+        right = {"discounted_return": Mark(Status.PASSED, "")}
+        grades = [Grade(one, right if one.lesson[:2] == "00" else {}) for one in found]
+        for row in gradebook(grades, scheme, roster, None):
+            assert row["score"] in ("", str(int(row["id"] in present))), (row, [*files], names)
+            known.append(bool(row["score"]))
+    assert 0.3 < sum(known) / len(known) < 0.9

@@ -65,6 +65,8 @@ def by_text(roster: Roster, text: str) -> list[Person]:
     by_id = [person for part in parts for person in roster.with_id(part, exactly=len(part) < 4)]
     sides = (re.sub(_FILLER, " ", side.replace("_", " ")) for side in text.split(" - "))
     by_name = [person for side in sides for person in roster.with_name(side)]
+    if by_id and not by_name:  # a part of somebody else's name speaks against the id
+        by_name = _sharing_a_word(roster, text)
     both = [person for person in by_id if person in by_name]
     return list(dict.fromkeys(both or by_id + by_name))
 
@@ -87,5 +89,10 @@ def _one_of(found: list[Person]) -> Match:
 
 
 def _nobody(roster: Roster, name: str) -> Match:
-    alike = tuple(person for person in roster.people if {*words(name)} & {*words(person.name)})
-    return Match(maybe=alike, doubt="it matches nobody on the roster.", anybody=True)
+    maybe = tuple(_sharing_a_word(roster, name))
+    return Match(maybe=maybe, doubt="it matches nobody on the roster.", anybody=True)
+
+
+def _sharing_a_word(roster: Roster, text: str) -> list[Person]:
+    parts = set(words(text))
+    return [person for person in roster.people if not parts.isdisjoint(words(person.name))]

@@ -34,24 +34,14 @@ def find_owners(
     """`lessons` has the lesson of each notebook. `root` names the folder that holds everything."""
     labels = read_labels(entries, lessons)
     owners = {e: owner for e in entries if (owner := _named(e, e in lessons, labels, roster))}
+    notebook_names = {own_name(entry.parts[-1]) for entry in lessons}
     # A folder that holds somebody's hand-in is the teacher's, such as one for each class.
     shared = {e.parts[:end] for e in owners for end in range(len(e.parts))}
-    course = rf"(?:{_lesson_names()})(?:-Copy\d+)?\.ipynb"
-    is_course_folder = lessons and all(re.fullmatch(course, "/".join(e.parts)) for e in lessons)
-    is_theirs = (
-        roster and len(lessons) == len({*lessons.values()}) and matching.by_text(roster, root)
-    )
-    if not (is_course_folder or is_theirs):  # either way, one student's own folder was given
-        shared.add(())
-
+    shared |= set() if _one_students(root, lessons, roster) else {()}
     hand_ins = defaultdict(list)
     for entry in (entry for entry in entries if entry not in owners):
-        names = [root, *_names(entry)]
-        free = [(entry.parts[:end], name) for end, name in enumerate(names)]
-        free = [(path, name) for path, name in free[:-1] if path not in shared] + free[-1:]
-        groups = [(path, name) for path, name in free if roster and roster.in_group(name)]
-        hand_ins[(groups or free)[0]].append(entry)
-    notebook_names = {own_name(entry.parts[-1]) for entry in lessons}
+        hand_ins[_hand_in(entry, root, shared, roster)].append(entry)
+
     for (path, name), theirs in hand_ins.items():
         # Google Classroom puts the name before or after the title, with a dash between them.
         sides = [side for side in name.split(" - ") if side in notebook_names]
@@ -105,6 +95,23 @@ def _named(
             match = matching.by_path(roster, names if is_notebook else names[:end], end - 1)
             return Owner(_title(match, "/".join(entry.parts[:end])), match, _place(entry, end))
     return None
+
+
+def _one_students(root: str, lessons: Mapping[Entry, str], roster: Roster | None) -> bool:
+    """Was one student's own folder given? Their name shows that, or the lessons' own file names."""
+    if roster and len(lessons) == len({*lessons.values()}) and matching.by_text(roster, root):
+        return True
+    as_handed_out = rf"(?:{_lesson_names()})(?:-Copy\d+)?\.ipynb"
+    return {bool(re.fullmatch(as_handed_out, "/".join(e.parts))) for e in lessons} == {True}
+
+
+def _hand_in(
+    entry: Entry, root: str, shared: set[Parts], roster: Roster | None
+) -> tuple[Parts, str]:
+    """The path and name of a group's folder around it, or else of the outermost unshared one."""
+    steps = [(entry.parts[:end], name) for end, name in enumerate([root, *_names(entry)])]
+    steps = [(path, name) for path, name in steps[:-1] if path not in shared] + steps[-1:]
+    return next((step for step in steps if roster and roster.in_group(step[1])), steps[0])
 
 
 def _names(entry: Entry) -> list[str]:
