@@ -30,7 +30,7 @@ def test_a_class_gets_a_table_feedback_and_a_summary(tmp_path, capsys):
     expected = {"student": "王芳", "lesson": LESSON, "passed": "3", "file": "王芳/hw.ipynb"}
     assert clean.items() >= (expected | CLEAN).items()
     assert (formula["student"], formula["file"]) == ("'=1+1", "'=1+1/hw.ipynb")
-    assert (formula["passed"], formula["td_errors"]) == ("2", "error")
+    assert (formula["passed"], formula["td_errors"]) == ("1", "error")
     assert "not a Jupyter notebook" in broken["problem"] and broken["passed"] == broken["gae"] == ""
 
     feedback = {p.name: p.read_text("utf-8") for p in (tmp_path / "week 2-feedback").iterdir()}
@@ -43,7 +43,7 @@ def test_a_class_gets_a_table_feedback_and_a_summary(tmp_path, capsys):
 
     summary = (tmp_path / "week 2-summary.txt").read_text("utf-8")
     assert "critic_loss: 0 of 2 passed\n       2  broadcast: " in summary
-    assert summary.index("critic_loss: 0") < summary.index("td_errors: 1") < summary.index("gae: 2")
+    assert summary.index("critic_loss: 0") < summary.index("td_errors: 1") < summary.index("_q: 2")
     shown = capsys.readouterr()
     assert summary in shown.out and "3/3" in shown.err
 

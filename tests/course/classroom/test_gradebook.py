@@ -132,7 +132,7 @@ def test_an_interrupt_keeps_the_finished_rows_and_the_earlier_table(folder, monk
     with pytest.raises(SystemExit, match="130"):
         grade(f"{ALL} --lessons 02 --jobs 1")
     marks = rows("marks.csv")
-    assert len(marks) == len(earlier) and marks[1][2] == "2" and "interrupted" in marks[2][5]
+    assert len(marks) == len(earlier) and marks[1] == earlier[1] and "interrupted" in marks[2][5]
     assert rows("book.csv")[2][:3] == ["007", "Ada Lovelace", ""]
     assert rows("earlier-grading/1/marks.csv") == earlier
 

@@ -112,6 +112,12 @@ def test_a_file_that_cannot_be_copied_is_not_the_students_fault(monkeypatch):
     assert found == "- 0 0" and "without t.py, as it could not be copied (No space left" in notes
 
 
+def test_an_answer_that_confinement_stopped_is_left_to_the_teacher(tmp_path):
+    reads = lesson(f"{HEAD}return open({str(tmp_path / 'roster.csv')!r}).read()")
+    found, notes = scores({"101.ipynb": reads})
+    assert found == "- 0 0" and "was refused something" in notes
+
+
 def test_a_stray_lesson_changes_neither_the_maximum_nor_a_score(capsys):
     files = {"101.ipynb": GOOD, "102.ipynb": BAD, "103/a.ipynb": BAD}
     found, notes = scores(files | {"103/b.ipynb": td(f"return {TD_RIGHT}")})

@@ -87,6 +87,8 @@ def _rows(files: dict[Entry, Owner], read: dict[Entry, Submission]) -> list[Subm
     # A platform's receipt gets a row only if there is nothing else.
     for entry in [entry for entry in files if entry in read] + others or [*files][:1]:
         owner, problem = files[entry], _unopened(entry)
+        if not problem and entry.parts[-1].lower().endswith(DOCUMENTS):
+            problem = "It is not a Jupyter notebook. Hand in the .ipynb file itself."
         one = read.get(entry) or (
             Submission(entry.path, problem=problem) if problem else read_submission(entry.path)
         )

@@ -16,6 +16,7 @@ from .unpacking import EARLIER
 from .workspace import mentions
 
 NOTEBOOK_OR_ARCHIVE = r"(?i)\.(ipynb(\.\w+)?|zip|rar|7z|tar|gz|tgz)$"
+MISSING = r"No (module) named '(.+?)'|No such (file) or directory: '(.+?)'"
 SOLUTIONS = "It is the course's solutions notebook, or was made from it."
 GRADED_BEFORE = f"No file in this run. Their earlier score is in the folder {EARLIER}."
 
@@ -33,9 +34,9 @@ def reviewed(grade: Grade) -> Grade:
         one = replace(one, problem=SOLUTIONS)
     elif (failed and needed) or (errors and names):
         one = replace(one, problem=without)
-    elif lacks := re.search(
-        r"No (module) named '(.+?)'|No such (file) or directory: '(.+?)'", messages
-    ):
+    elif refused := [result.message for result in failed if result.mistake == "not_allowed"]:
+        one = replace(one, problem=f"An answer was refused something by the grader. {refused[0]}")
+    elif lacks := re.search(MISSING, messages):
         needs = " ".join(filter(None, lacks.groups()))
         one = replace(one, problem=f"It needs the {needs}, which the grader did not have.")
     elif without and grade.results:
