@@ -1,6 +1,6 @@
 """Hopper-v5 for a million steps, beside CleanRL's published return. It needs the `mujoco` extra.
 
-    python benchmarks/hopper.py [--seeds N] [--keep FOLDER]
+    python benchmarks/hopper.py [--seeds N]
 
 The settings are the PPO paper's, with the learning rate annealed and the gradient clipped as in
 CleanRL. The 2,048 steps of a rollout come from 8 copies instead of 1, which is faster.
@@ -21,9 +21,8 @@ CONFIG = replace(PAPER, num_envs=8, horizon=256, anneal_learning_rate=True, max_
 def main() -> None:
     parser = argparse.ArgumentParser(description="Train Hopper for a million steps.")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--keep", metavar="FOLDER", help="store finished runs, and resume there")
     options = parser.parse_args()
-    result = ppo.compare(TASK, {"clip": ppo.Clip()}, CONFIG, options.seeds, keep=options.keep)
+    result = ppo.compare(TASK, {"clip": ppo.Clip()}, CONFIG, options.seeds)
     for name, returns in {
         "Last 100 training episodes": [last_episodes(run) for run in result.runs["clip"]],
         "Likeliest actions": [ppo.evaluate(r.agent, TASK, 20).mean() for r in result.runs["clip"]],

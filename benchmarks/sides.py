@@ -36,7 +36,7 @@ def ours(task: str, config: ppo.Config, seed: int) -> Result:
 
     @torch.no_grad()
     def act(obs: np.ndarray) -> np.ndarray:
-        return policy.actions.to_env(policy.choose(torch.from_numpy(obs), deterministic=True))
+        return policy.actions.to_env(policy.distribution(policy(torch.from_numpy(obs))).mode)
 
     return Result(seconds, run.history["steps"], run.history["episode_return"], act)
 

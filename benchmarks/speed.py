@@ -17,8 +17,7 @@ import torch
 from sides import ours, theirs
 
 import ppo_lite as ppo
-from ppo_lite.plumbing.arrays import Arrays
-from ppo_lite.plumbing.vectors import Native
+from ppo_lite import updating
 
 PLAIN = ppo.Config(  # SB3's defaults
     total_steps=20_000, learning_rate=3e-4, normalize_observations=False, reward_scale=1.0
@@ -28,10 +27,10 @@ TASKS = {
     "Pendulum-v1": replace(PLAIN, num_envs=16, horizon=128, minibatch_size=256, epochs=10),
 }
 PARTS = {
-    "environments": [(Native, "step"), (Arrays, "step")],
+    "environments": [(ppo.Envs, "step")],
     "forward passes": [(torch.nn.Sequential, "forward")],
     "backward passes": [(torch.Tensor, "backward")],
-    "clipping and Adam": [(ppo.Optimizer, "step")],
+    "clipping and Adam": [(updating, "clip_grad_norm_"), (torch.optim.Adam, "step")],
 }
 
 

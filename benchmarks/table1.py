@@ -10,6 +10,7 @@ tasks and seeds, with a 95% bootstrap interval that redraws each task's seeds.
 import argparse
 import contextlib
 from dataclasses import replace
+from pathlib import Path
 
 import gymnasium as gym
 import joblib
@@ -109,7 +110,9 @@ def main() -> None:
     parser.add_argument("--tasks", nargs="+", metavar="ID", help="only these of the suite")
     parser.add_argument("--seeds", type=int, help="default: 5, and the paper's 3 for mujoco")
     parser.add_argument("--steps", type=int, help="for each run, in place of the suite's")
-    parser.add_argument("--keep", metavar="FOLDER", help="store finished runs, and resume there")
+    parser.add_argument(
+        "--keep", metavar="FOLDER", type=Path, help="store finished tasks, and resume"
+    )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster")
     options = parser.parse_args()
     suite, seeds = SUITES[options.suite], options.seeds or (3 if options.suite == "mujoco" else 5)
@@ -128,8 +131,15 @@ def main() -> None:
         for task in options.tasks or suite:
             config = replace(suite[task], total_steps=options.steps or suite[task].total_steps)
             random = random_return(task)
-            runs = ppo.compare(task, arms, config, seeds, episodes=1, keep=options.keep).runs
-            returns = np.array([[last_episodes(run) for run in runs[name]] for name in arms])
+            kept = options.keep and options.keep / f"{task}-{seeds}x{config.total_steps}.npy"
+            if kept and kept.exists():
+                returns = np.load(kept)
+            else:
+                runs = ppo.compare(task, arms, config, seeds, episodes=1).runs
+                returns = np.array([[last_episodes(run) for run in runs[name]] for name in arms])
+                if kept:
+                    kept.parent.mkdir(parents=True, exist_ok=True)
+                    np.save(kept, returns)
             print(f"{task}: random {random:.0f}, best run {returns.max():.0f}", flush=True)
             scores[task] = normalise(returns, random)
     print(table(scores))

@@ -3,11 +3,40 @@
 import math
 
 import gymnasium as gym
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.distributions import Categorical, Distribution, Independent, Normal, kl_divergence
 
-from .plumbing.action_spaces import Actions, Noise, draw, other_actions
+from .envs.actions import ActionScaler
+
+
+class Actions(nn.Module):
+    """The distribution over one action `space`. It needs `size` outputs from the actor."""
+
+    def __init__(self, space: gym.Space, size: int) -> None:
+        super().__init__()
+        self.space, self.size, self.to_env = space, size, ActionScaler(space)
+
+    def forward(self, outputs: Tensor) -> Tensor:
+        """The actor's outputs `[B, size]` -> params `[B, P]`."""
+        return outputs
+
+    def distribution(self, params: Tensor) -> Distribution:
+        """Params `[..., P]` -> a distribution whose `log_prob` and `entropy` are `[...]`."""
+        raise NotImplementedError
+
+    def sample(self, params: Tensor) -> Tensor:
+        """Params `[..., P]` -> an action for each row."""
+        return self.distribution(params).sample()
+
+    def log_prob(self, params: Tensor, actions: Tensor) -> Tensor:
+        """Params `[..., P]`, and an action for each row -> `[...]`."""
+        return self.distribution(params).log_prob(actions)
+
+    def kl(self, old_params: Tensor, params: Tensor) -> Tensor:
+        """KL(old || new): `[..., P]` twice -> `[...]`."""
+        return kl_divergence(self.distribution(old_params), self.distribution(params))
 
 
 class DiscreteActions(Actions):
@@ -16,10 +45,13 @@ class DiscreteActions(Actions):
     def distribution(self, params: Tensor) -> Distribution:
         return Categorical(logits=params, validate_args=False)
 
-    def sample(self, params: Tensor, noise: Noise = draw) -> Tensor:
-        # Each choice waits a random time, at a rate equal to its probability, and the first one
-        # wins. `Categorical.sample` does the same, behind ten times the overhead.
-        return (params.softmax(-1) / noise(params, "exponential_")).argmax(-1)
+    def sample(self, params: Tensor) -> Tensor:
+        probs = params.softmax(-1).reshape(-1, self.size)
+        try:
+            return torch.multinomial(probs, 1).view(params.shape[:-1])  # as Categorical does
+        except RuntimeError:
+            cause = "The actor's logits are NaN or infinite, or they rule out every action."
+            raise FloatingPointError(cause) from None
 
     def log_prob(self, params: Tensor, actions: Tensor) -> Tensor:
         log_probs = params - params.logsumexp(-1, keepdim=True)  # the log of the softmax
@@ -38,7 +70,7 @@ class BoxActions(Actions):
     """
 
     def __init__(self, space: gym.spaces.Box) -> None:
-        super().__init__(space)
+        super().__init__(space, math.prod(space.shape))
         self.log_std = nn.Parameter(torch.zeros(self.size))  # learned; the same in every state
 
     def forward(self, outputs: Tensor) -> Tensor:
@@ -49,9 +81,9 @@ class BoxActions(Actions):
         normal = Normal(mean, log_std.exp(), validate_args=False)
         return Independent(normal, 1, validate_args=False)  # sums log-probabilities over the n
 
-    def sample(self, params: Tensor, noise: Noise = draw) -> Tensor:
+    def sample(self, params: Tensor) -> Tensor:
         mean, log_std = params.chunk(2, dim=-1)
-        return mean + log_std.exp() * noise(mean, "normal_")
+        return mean + log_std.exp() * torch.randn(mean.shape)
 
     def log_prob(self, params: Tensor, actions: Tensor) -> Tensor:
         mean, log_std = params.chunk(2, dim=-1)
@@ -59,11 +91,38 @@ class BoxActions(Actions):
         each = -((actions - mean) ** 2) / (2 * std**2) - std.log() - 0.5 * math.log(2 * math.pi)
         return each.sum(-1)  # independent densities multiply, so their logarithms add
 
+
+class MultiActions(Actions):
+    """k independent choices, of so many `options` each. The params are k padded rows of logits."""
+
+    def __init__(self, space: gym.Space, options: list[int]) -> None:
+        super().__init__(space, sum(options))
+        self.real = torch.arange(max(options)) < torch.tensor(options)[:, None]  # not padding
+        self.each = DiscreteActions(gym.spaces.Discrete(max(options)), max(options))
+
+    def forward(self, outputs: Tensor) -> Tensor:
+        padding = outputs.new_full((*outputs.shape[:-1], self.real.numel()), -1e9)
+        return padding.masked_scatter(self.real.flatten(), outputs)
+
+    def logits(self, params: Tensor) -> Tensor:
+        """`[..., P]` -> `[..., k, most options]`."""
+        return params.unflatten(-1, self.real.shape)
+
+    def distribution(self, params: Tensor) -> Distribution:
+        return Independent(self.each.distribution(self.logits(params)), 1, validate_args=False)
+
+    def sample(self, params: Tensor) -> Tensor:
+        return self.each.sample(self.logits(params))
+
     def kl(self, old_params: Tensor, params: Tensor) -> Tensor:
-        return kl_divergence(self.distribution(old_params), self.distribution(params))
+        return self.each.kl(self.logits(old_params), self.logits(params)).sum(-1)
 
 
 def actions_for(space: gym.Space) -> Actions:
-    if isinstance(space, gym.spaces.Discrete):
-        return DiscreteActions(space)
-    return BoxActions(space) if isinstance(space, gym.spaces.Box) else other_actions(space)
+    if isinstance(space, gym.spaces.Box):
+        return BoxActions(space)
+    if isinstance(space, gym.spaces.MultiDiscrete):
+        return MultiActions(space, space.nvec.ravel().tolist())
+    if isinstance(space, gym.spaces.MultiBinary):
+        return MultiActions(space, [2] * int(np.prod(space.shape)))
+    return DiscreteActions(space, int(getattr(space, "n", 0)))  # it refuses any other space

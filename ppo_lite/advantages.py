@@ -38,4 +38,8 @@ def gae(
 
 def normalize_advantages(advantages: Tensor) -> Tensor:
     """Give `advantages` `[B]` mean 0 and deviation 1, or all 0 if they are equal (lesson 02)."""
-    return (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-8)
+    std = advantages.std(correction=0)
+    # Equal numbers can differ from their computed mean by a rounding error. Dividing that by a
+    # deviation just as tiny would turn it into an advantage of size 1.
+    equal = std <= 1e-6 * advantages.abs().max()
+    return torch.where(equal, 0.0, (advantages - advantages.mean()) / (std + 1e-8))

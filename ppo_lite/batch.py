@@ -1,6 +1,6 @@
 """From a rollout to the samples that an objective sees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -9,11 +9,10 @@ from torch.distributions import Distribution
 
 from .advantages import AdvantageFn, gae, normalize_advantages
 from .config import Config
-from .extensions.normalization import scaled_rewards
-from .extensions.sequences import in_sequences
-from .plumbing.guards import call_advantage_fn
 from .policy import Policy
 from .rollout import Rollout
+from .sequences import positions
+from .utils.validation import require_same_shape
 
 
 @dataclass(frozen=True)
@@ -27,8 +26,8 @@ class Batch:
     old_params: Tensor  # [B, P]
     old_log_prob: Tensor
     old_values: Tensor
-    memory: Tensor | None = None  # None in plain PPO
-    position: Tensor | None = None  # None in plain PPO
+    memory: Tensor | None = None  # these two are None in plain PPO; see `RecurrentPolicy`
+    position: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self.obs)
@@ -47,16 +46,25 @@ class Batch:
 def make_batch(rollout: Rollout, config: Config, advantage_fn: AdvantageFn = gae) -> Batch:
     """Estimate the advantages of `rollout` with `advantage_fn` and the settings in `config`."""
     r, valid = rollout, rollout.valid
-    steps = scaled_rewards(r, config), r.values, r.next_values, r.terminated, r.truncated
-    # Advantages need the steps in order, `[T, N]`. After that the order no longer matters, and
-    # indexing with `valid` both drops the resets and flattens the rest to `[B]`.
-    advantages = call_advantage_fn(advantage_fn, *steps, config.gamma, config.gae_lambda)[valid]
+    rewards = r.rewards * (config.reward_scale or r.reward_scale)
+    # Advantages need the steps in order, `[T, N]`. They get copies, in case they work in place.
+    steps = [x.clone() for x in (rewards, r.values, r.next_values, r.terminated, r.truncated)]
+    advantages = advantage_fn(*steps, config.gamma, config.gae_lambda)  # type: ignore[call-arg]
+    if not isinstance(advantages, Tensor):
+        raise TypeError(f"advantage_fn must return a tensor, not {type(advantages).__name__}.")
+    require_same_shape(advantages=advantages, rewards=rewards)
+
+    # Now the order no longer matters. Indexing with `valid` drops the resets, and gives `[B]`.
+    advantages = advantages.detach().float()[valid]
     returns = advantages + r.values[valid]  # before normalising, which would spoil these targets
     if config.normalize_advantages and len(advantages) > 1:  # a lone sample would become 0
         advantages = normalize_advantages(advantages)
     old = r.params[valid], r.log_prob[valid], r.values[valid]
     batch = Batch(r.obs[valid], r.actions[valid], advantages, returns, *old)
-    return batch if r.memory is None else in_sequences(batch, r, config)  # the latter: lesson 11
+    if r.memory is None:
+        return batch
+    position = positions(valid, config.sequence_length)  # an LSTM needs its rows in order after all
+    return replace(batch, memory=r.memory[valid], position=position)[position.argsort()]
 
 
 class Minibatch:
@@ -76,8 +84,9 @@ class Minibatch:
         self.old_log_prob, self.old_values = rows.old_log_prob, rows.old_values
         self.old_params = rows.old_params  # [M, P]
         # These are computed now. They carry a gradient into the live policy.
-        self.params = policy(rows.obs, rows.memory, rows.position)  # [M, P]; if discrete, logits
-        self.values = policy.value(rows.obs, rows.memory, rows.position)
+        inputs: tuple = (rows.obs, rows.memory, rows.position) if policy.recurrent else (rows.obs,)
+        self.params = policy(*inputs)  # [M, P]; if the actions are discrete, their logits
+        self.values = policy.value(*inputs)
         self.log_prob = policy.actions.log_prob(self.params, rows.actions)
 
     @property

@@ -1,12 +1,22 @@
 """Every setting of a training run, apart from its objective and its seed."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, fields
 
-from .plumbing.settings import Checked
+from .utils.validation import (
+    explain_frozen,
+    require_between,
+    require_integer,
+    require_one_of,
+    require_positive,
+)  # fmt: skip
+
+OPTIMIZERS = ("adam", "rmsprop", "sgd")
 
 
+@explain_frozen
 @dataclass(frozen=True)
-class Config(Checked):
+class Config:
     """Settings of a run. Change some with `dataclasses.replace(config, epochs=1)`.
 
     A comment explains each one. To read them in a notebook, run `ppo.Config??`.
@@ -48,3 +58,45 @@ class Config(Checked):
     anneal_learning_rate: bool = False  # shrink both learning rates linearly to 0 over the run
     anneal_clip: bool = False  # shrink the epsilon of `Clip` linearly to 0 over the run
     max_kl: float | None = None  # end an update at the first minibatch whose mean KL is above this
+
+    def __post_init__(self) -> None:
+        """Refuse a bad setting at once."""
+        for name in ("num_envs", "horizon", "minibatch_size", "epochs", "total_steps"):
+            require_integer(name, getattr(self, name))
+        require_integer("lstm_size", self.lstm_size, low=0)
+        if self.sequence_length is not None:
+            require_integer("sequence_length", self.sequence_length)
+            if not self.lstm_size:
+                raise ValueError("sequence_length is for LSTMs: set lstm_size above 0 as well.")
+        for name in ("gamma", "gae_lambda"):
+            require_between(name, getattr(self, name), 0, 1)
+        for name in ("learning_rate", "entropy_coef"):
+            require_between(name, getattr(self, name), 0)
+        if self.critic_learning_rate is not None:
+            require_between("critic_learning_rate", self.critic_learning_rate, 0)
+        for name in ("observation_clip", "optimizer_epsilon"):
+            require_positive(name, getattr(self, name))
+        for name in ("reward_scale", "value_clip", "max_kl"):
+            if getattr(self, name) is not None:
+                require_positive(name, getattr(self, name))
+        for name in ("max_grad_norm", "critic_max_grad_norm"):
+            if getattr(self, name) not in (None, math.inf):
+                require_positive(name, getattr(self, name))
+        for field in fields(self):
+            if field.type is bool:
+                require_one_of(field.name, getattr(self, field.name), (True, False))
+        require_one_of("init", self.init, ("orthogonal", "normc"))
+        require_one_of("optimizer", self.optimizer, OPTIMIZERS)
+        require_one_of("critic_optimizer", self.critic_optimizer, (*OPTIMIZERS, None))
+        if not isinstance(self.hidden_sizes, tuple | list):
+            raise ValueError(
+                f"hidden_sizes must be a tuple such as (64, 64), not {self.hidden_sizes!r}."
+            )
+        for width in self.hidden_sizes:
+            require_integer("Each of hidden_sizes", width)
+        if self.minibatch_size > self.num_envs * self.horizon:
+            raise ValueError(
+                f"minibatch_size ({self.minibatch_size}) is larger than a whole rollout, "
+                f"num_envs * horizon = {self.num_envs * self.horizon}. "
+                "Lower minibatch_size, or raise num_envs or horizon."
+            )

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from .batch import Minibatch
-from .plumbing.settings import Checked
-from .utils.validation import require_same_shape
+from .utils.validation import explain_frozen, require_between, require_positive, require_same_shape
 
 Objective = Callable[[Minibatch], Tensor]  # any function from a minibatch to a scalar will do
 
@@ -69,22 +68,31 @@ class Unclipped:
         return unclipped_surrogate(mb.log_prob, mb.old_log_prob, mb.advantages)
 
 
+@explain_frozen
 @dataclass(frozen=True)
-class FixedKL(Checked):
+class FixedKL:
     """The surrogate minus `beta` times the KL."""
 
     beta: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_between("beta", self.beta, 0)
 
     def __call__(self, mb: Minibatch) -> Tensor:
         return kl_penalty_surrogate(mb.log_prob, mb.old_log_prob, mb.advantages, mb.kl, self.beta)
 
 
+@explain_frozen
 @dataclass(frozen=True)
-class AdaptiveKL(Checked):
+class AdaptiveKL:
     """The KL penalty, with `beta` adjusted after each update to bring the KL near `target`."""
 
     target: float = 0.01
     beta: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_positive("target", self.target)
+        require_positive("beta", self.beta)
 
     def __call__(self, mb: Minibatch) -> Tensor:
         return kl_penalty_surrogate(mb.log_prob, mb.old_log_prob, mb.advantages, mb.kl, self.beta)
@@ -96,11 +104,15 @@ class AdaptiveKL(Checked):
         return replace(self, beta=min(max(adapt_beta(self.beta, kl, self.target), 1e-9), 1e9))
 
 
+@explain_frozen
 @dataclass(frozen=True)
-class Clip(Checked):
+class Clip:
     """PPO's clipped surrogate. Moving a ratio further than `epsilon` from 1 earns nothing."""
 
     epsilon: float = 0.2
+
+    def __post_init__(self) -> None:
+        require_positive("epsilon", self.epsilon)
 
     def __call__(self, mb: Minibatch) -> Tensor:
         epsilon = self.epsilon * mb.clip_scale

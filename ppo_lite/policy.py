@@ -1,7 +1,7 @@
 """The actor and the critic: one object that both acts and is trained (lesson 06)."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -11,56 +11,79 @@ from torch.distributions import Distribution
 
 from .actions import actions_for
 from .config import Config
-from .extensions.normalization import normalizer_for
-from .extensions.policies import Extensible
-from .plumbing.guards import checked_outputs, checked_values
-from .plumbing.own_networks import build_networks
+from .envs import Envs
+from .envs.observations import flat_size
+from .normalization import Normalizer, RewardScale
+from .own_networks import (
+    Network,
+    build_networks,
+    refuse_whole_numbers,
+    run_actor,
+    run_critic,
+    tie_layers,
+)  # fmt: skip
 
-Network = nn.Module | Callable[[int, int], nn.Module]
 
-
-class Policy(Extensible):
+class Policy(nn.Module):
     """Two separate networks: `actor` chooses actions, and `critic` estimates values.
 
     observation_space, action_space: those of one environment.
-    config: gives the networks' sizes, and says whether observations are standardised.
+    config: gives the networks' sizes, and says how observations and rewards are scaled.
     actor, critic: a module to start from, which is copied, or a function that builds one from its
         numbers of inputs and outputs. The default is an `mlp`.
-    memory, state_size: a subclass of `Memory`, and the width of a team's global state. They are for
-        the subclasses of lessons 11 and 12, as are `memory` and `position` below.
+    check: whether to refuse a network of your own that expects other inputs than it would get.
     """
+
+    recurrent, state_size = False, 0  # the subclasses in `variants` change these
 
     def __init__(
         self, observation_space: gym.Space, action_space: gym.Space, config: Config,
-        actor: Network | None = None, critic: Network | None = None,
-        memory: type | None = None, state_size: int = 0,
+        actor: Network | None = None, critic: Network | None = None, *, check: bool = True,
     ) -> None:  # fmt: skip
-        super().__init__(observation_space, config, actor, critic, memory, state_size)
-        self.actions = actions_for(action_space)
-        self._build(actor, critic, self.obs_size, self.obs_size)
+        super().__init__()
+        if config.lstm_size and not self.recurrent:
+            raise ValueError("For a config with an lstm_size, make a ppo.RecurrentPolicy.")
+        if config.central_critic and not self.state_size:
+            raise ValueError("For a config with central_critic, make a ppo.CentralCriticPolicy.")
+        self.observation_space, self.config = observation_space, config
+        self.obs_size, self.actions = flat_size(observation_space), actions_for(action_space)
+        given = {"actor": actor, "critic": critic}
+        self.own_networks = [name for name, network in given.items() if network is not None]
+
+        self.reward_scale = RewardScale(config.reward_scale)
+        self.normalizer: Normalizer | None = None
+        if config.normalize_observations:
+            own = bool(self.own_networks)  # such a network may read flags, like an action mask
+            size = self.obs_size + self.state_size
+            self.normalizer = Normalizer(size, config.observation_clip, keep_flags=own)
+            if own and check:
+                refuse_whole_numbers(observation_space)
+
+        def default(output_gain: float) -> Network:
+            return lambda n, k: mlp([n, *config.hidden_sizes, k], output_gain, config.init)
+
+        inputs = self.obs_size + config.lstm_size  # in plain PPO, only the observation
+        self.actor, self.critic = build_networks(
+            actor=(default(0.01) if actor is None else actor, inputs, self.actions.size),
+            critic=(default(1.0) if critic is None else critic, inputs + self.state_size, 1),
+        )
+        counts = [] if self.normalizer is None else [self.normalizer.count]
+        tie_layers(self.modules(), [*counts, *self.actions.parameters()], check)
         # Dropout or batch statistics would make the network that trains differ from the one that
         # acted. Evaluation mode switches both off, and leaves gradients alone.
         self.eval()
 
-    def _build(self, actor: Any, critic: Any, actor_inputs: int, critic_inputs: int) -> None:
-        def default(gain: float) -> Network:
-            return lambda n, k: mlp([n, *self.config.hidden_sizes, k], gain, self.config.init)
-
-        self.normalizer = normalizer_for(self)  # None if the config says so
-        actor = (default(0.01) if actor is None else actor), actor_inputs, self.actions.size
-        critic = (default(1.0) if critic is None else critic), critic_inputs, 1
-        self.actor, self.critic = build_networks(self, actor, critic)
-
-    def _scaled(self, obs: Tensor) -> Tensor:
+    def scaled(self, obs: Tensor) -> Tensor:
+        """`obs` `[..., D]` -> what the networks read, `[..., D]`."""
         return obs if self.normalizer is None else self.normalizer(obs)
 
-    def forward(self, obs: Tensor, memory: Any = None, position: Any = None) -> Tensor:
-        """`obs` `[B, D]` -> the actions' params `[B, P]`. It ignores `memory` and `position`."""
-        return self.actions(checked_outputs(self.actor, self._scaled(obs), self.actions.size))
+    def forward(self, obs: Tensor) -> Tensor:
+        """`obs` `[B, D]` -> the params of the actions' distributions, `[B, P]`."""
+        return self.actions(run_actor(self.actor, self.scaled(obs), self.actions.size))
 
-    def value(self, obs: Tensor, memory: Any = None, position: Any = None) -> Tensor:
-        """`obs` `[..., D]` -> values `[...]`. It ignores `memory` and `position`."""
-        return checked_values(self.critic, self._scaled(obs))
+    def value(self, obs: Tensor) -> Tensor:
+        """`obs` `[..., D]` -> values `[...]`."""
+        return run_critic(self.critic, self.scaled(obs))
 
     def distribution(self, params: Tensor) -> Distribution:
         """`params` `[..., P]` -> a distribution whose `log_prob` and `entropy` are `[...]`."""
@@ -70,6 +93,10 @@ class Policy(Extensible):
         """All the weights that one `part` learns: the "actor", or the "critic"."""
         modules = {"actor": [self.actor, self.actions], "critic": [self.critic]}[part]
         return [weight for module in modules for weight in module.parameters()]
+
+    def playing(self, envs: Envs) -> Any:
+        """What to call on the observations of `envs`: itself, unless it has a memory to carry."""
+        return self
 
 
 def mlp(sizes: Sequence[int], output_gain: float = 1.0, init: str = "orthogonal") -> nn.Sequential:

@@ -1,14 +1,13 @@
 """Acting: run the policy for T steps in N environments, and write down what happened."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .advantages import gae
-from .extensions.normalization import RewardScale
-from .plumbing.envs import Envs
+from .envs import Envs
 from .policy import Policy
 from .utils.validation import require_integer
 
@@ -32,8 +31,8 @@ class Rollout:
     truncated: Tensor
     valid: Tensor  # False on the step after an episode's end, which is spent on resetting
     episode_returns: list[float]  # of the episodes that ended during this rollout
-    memory: Tensor | None = None  # None in plain PPO
-    reward_scale: RewardScale | None = None  # the policy's (lesson 08)
+    memory: Tensor | None = None  # None in plain PPO; see `RecurrentPolicy`
+    reward_scale: float = 1.0  # the policy's factor on rewards, at the end of this rollout
 
     @property
     def episode_return(self) -> float:
@@ -48,14 +47,18 @@ class Rollout:
 
 @torch.no_grad()
 def collect(envs: Envs, policy: Policy, horizon: int) -> Rollout:
-    """Step `envs` for `horizon` steps from wherever they are, with actions sampled by `policy`."""
+    """Step `envs` for `horizon` steps from wherever they are, with actions sampled by `policy`.
+
+    If the policy's reward scale adapts, it learns from these rewards.
+    """
     require_integer("horizon", horizon)
     player = policy.playing(envs)  # in plain PPO, this is the policy itself
     seen, rows, episode_returns = [envs.obs], [], []
     for _ in range(horizon):
         params = player(envs.obs)
         actions = policy.actions.sample(params)
-        rows.append((params, actions, *envs.step(actions)))
+        step = envs.step(actions)
+        rows.append((params, actions, *step))
         seen.append(envs.obs)
         episode_returns += envs.returns[envs.ended].tolist()
 
@@ -65,7 +68,15 @@ def collect(envs: Envs, policy: Policy, horizon: int) -> Rollout:
     obs = torch.stack(seen)
     values = player.value(obs)
     log_prob = policy.actions.log_prob(params, actions)
-    return Rollout(
+    rollout = Rollout(
         obs[:-1], actions, params, log_prob, values[:-1], values[1:], rewards, terminated,
-        truncated, valid, episode_returns, player.memories, policy.reward_scale,
+        truncated, valid, episode_returns, player.memories() if policy.recurrent else None,
     )  # fmt: skip
+    return adapt_reward_scale(policy, rollout)
+
+
+def adapt_reward_scale(policy: Policy, rollout: Rollout) -> Rollout:
+    """Let the policy's reward scale learn from `rollout`, and note its new value there."""
+    if policy.reward_scale.adapts and rollout.valid.any():
+        policy.reward_scale.observe(rollout.rewards_to_go(policy.config.gamma))
+    return replace(rollout, reward_scale=policy.reward_scale.value)

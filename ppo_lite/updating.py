@@ -5,20 +5,21 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
+from torch.nn.utils import clip_grad_norm_
 
 from .batch import Batch, Minibatch
 from .config import Config
-from .extensions.sequences import deal_sequences
-from .extensions.value_clipping import clipped_value_loss
+from .monitor import Monitor
 from .objectives import Objective
-from .plumbing.monitor import Monitor
-from .plumbing.optimizers import Optimizer
+from .optimizers import optimizer_settings, weights_of
 from .policy import Policy
+from .sequences import shuffle_sequences
+from .utils.validation import require_same_shape
 
 
 def update(
-    policy: Policy, optimizers: dict[str, Optimizer], batch: Batch, objective: Objective,
-    config: Config, progress: float = 0.0,
+    policy: Policy, optimizers: dict[str, torch.optim.Optimizer], batch: Batch,
+    objective: Objective, config: Config, progress: float = 0.0,
 ) -> dict[str, float]:  # fmt: skip
     """Improve `policy` in place on `batch`, and return this update's diagnostics, such as its KL.
 
@@ -26,32 +27,45 @@ def update(
     from `make_optimizers`. `progress` is the share of the run that is over, which the annealing
     settings of `config` need.
     """
-    rate_scale = 1 - progress if config.anneal_learning_rate else 1.0
+    actor_optimizer, critic_optimizer = optimizers["actor"], optimizers["critic"]
+    actor_limit, critic_limit = (s.max_grad_norm for s in optimizer_settings(config).values())
+    if config.anneal_learning_rate:
+        for optimizer in (actor_optimizer, critic_optimizer):
+            for group in optimizer.param_groups:
+                group["lr"] = group.setdefault("initial_lr", group["lr"]) * (1 - progress)
     clip_scale = 1 - progress if config.anneal_clip else 1.0
     monitor = Monitor(batch, objective, progress)  # it measures, and raises on a NaN; nothing more
 
-    policy.zero_grad()
     for rows in minibatches(batch, config):
-        mb = monitor.begin_step(Minibatch(policy, rows, progress, clip_scale))
+        mb = Minibatch(policy, rows, progress, clip_scale)  # the forward pass
+        monitor.see_minibatch(mb)
         if config.max_kl is not None and mb.kl.mean() > config.max_kl:
             break
-        surrogate = monitor.checked(objective(mb))
+        surrogate = objective(mb)
+        critic_loss = value_loss(mb, config.value_clip)
+        monitor.see_losses(surrogate, critic_loss)
         if config.entropy_coef:
             surrogate = surrogate + config.entropy_coef * mb.entropy.mean()
-        critic_loss = value_loss(mb, config.value_clip)
-        monitor.require_finite(surrogate, critic_loss)
-        # One backward pass serves both networks. Each feels only the term that depends on it.
-        (critic_loss - surrogate).backward()
-        # Each optimiser shortens its gradient if it is too long, follows it, and then clears it.
-        lengths = {name: optimizer.step(rate_scale) for name, optimizer in optimizers.items()}
-        monitor.end_step(lengths)
+        loss = critic_loss - surrogate  # each network feels only the term that depends on it
 
+        actor_optimizer.zero_grad()
+        critic_optimizer.zero_grad()
+        loss.backward()
+        actor_norm = clip_grad_norm_(weights_of(actor_optimizer), actor_limit)
+        critic_norm = clip_grad_norm_(weights_of(critic_optimizer), critic_limit)
+        monitor.see_gradients(actor_norm.item(), critic_norm.item())
+        actor_optimizer.step()
+        critic_optimizer.step()
+
+    policy.zero_grad()
     with torch.no_grad():
         after = Minibatch(policy, batch, progress, clip_scale)
     # The normaliser learns only now. Had it moved since acting, the first ratio would not be 1.
     if policy.normalizer is not None:
         policy.normalizer.observe(batch.obs)
-    return monitor.report(after, config.learning_rate * rate_scale)
+    if config.reward_scale is not None:  # the critic now predicts in these units
+        policy.reward_scale.value, policy.reward_scale.adapts = config.reward_scale, False
+    return monitor.report(after, actor_optimizer.param_groups[0]["lr"])
 
 
 def minibatches(batch: Batch, config: Config) -> Iterator[Batch]:
@@ -61,8 +75,8 @@ def minibatches(batch: Batch, config: Config) -> Iterator[Batch]:
     for _ in range(config.epochs):
         if batch.position is None:
             yield from batch[torch.randperm(len(batch))].split(parts)
-        else:  # only in lesson 11
-            yield from deal_sequences(batch, parts)
+        else:  # an LSTM needs whole sequences (lesson 11)
+            yield from (batch[rows] for rows in shuffle_sequences(batch.position, parts))
 
 
 def value_loss(mb: Minibatch, clip: float | None) -> Tensor:
@@ -70,3 +84,13 @@ def value_loss(mb: Minibatch, clip: float | None) -> Tensor:
     if clip is None:
         return 0.5 * ((mb.values - mb.returns) ** 2).mean()
     return clipped_value_loss(mb.values, mb.old_values, mb.returns, clip)
+
+
+def clipped_value_loss(
+    values: Tensor, old_values: Tensor, returns: Tensor, epsilon: float
+) -> Tensor:
+    """A loss to MINIMISE, from `[B]` tensors (lesson 08). It is half the mean of the larger squared
+    distance from `returns`: that of `values`, or of those held within `epsilon` of `old_values`."""
+    require_same_shape(values=values, old_values=old_values, returns=returns)
+    clipped = old_values + (values - old_values).clamp(-epsilon, epsilon)
+    return 0.5 * torch.maximum((values - returns) ** 2, (clipped - returns) ** 2).mean()

@@ -81,7 +81,8 @@ class Recorded:
 def start(env, config=TINY, **networks):
     envs = ppo.Envs(env, config.num_envs)
     with ppo.seeded(0):
-        return envs, ppo.Policy(envs.observation_space, envs.action_space, config, **networks)
+        kind = ppo.RecurrentPolicy if config.lstm_size else ppo.Policy
+        return envs, kind(envs.observation_space, envs.action_space, config, **networks)
 
 
 OBSERVATION_SPACES = [

@@ -137,7 +137,6 @@ r"""
 | `mb.values`, `mb.returns` | the critic's predictions now, and its targets; shape `[M]` |
 | `mb.log_prob`, `mb.ratio`, `mb.entropy` | the actor's numbers now; shape `[M]` |
 | `mb.old_params` | the logits that were stored when acting; the KL is measured against them |
-| `part.step(1)` | one optimiser step for the actor or the critic; the 1 is the share of the learning rate to use |
 | `diagnostics` | the numbers for the dashboard |
 
 We train it on CartPole, for about a second.

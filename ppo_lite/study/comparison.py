@@ -3,34 +3,23 @@
 import math
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import joblib
 import numpy as np
 
+from ..advantages import gae
+from ..bookkeeping.arguments import check_arguments
+from ..bookkeeping.progress import make_progress
 from ..config import Config
+from ..envs import EnvSource
 from ..objectives import Objective
-from ..plumbing.envs import EnvSource
-from ..plumbing.progress import make_progress
-from ..plumbing.setting_up import check_arguments
-from ..study.stack.training import check_stackable
-from ..utils.files import PathLike
 from ..utils.seeding import derive_seeds
 from ..utils.validation import require_integer, require_one_of
-from .fingerprint import fingerprint
-from .keeping import Inputs, recall, remember
-from .recipes import Recipe, Task, Trainer
-from .relay import relay
+from .arms import Arm, Experiment, Trainer
+from .live_rows import live_rows
+from .stack.training import check_stackable, most_in_a_stack
 from .summary import Comparison
 from .workers import in_parallel, locate, one_line_interrupt
-
-
-class Arm:
-    """An `objective` with its own `config`, or with `options`, which are keywords for `train`."""
-
-    def __init__(self, objective: Objective, config: Config | None = None, **options: Any) -> None:
-        self.objective, self.config, self.options = objective, config, options
 
 
 def compare(
@@ -41,9 +30,9 @@ def compare(
     seed: int = 0,
     *,
     episodes: int = 20,
+    max_steps: int | None = None,
     n_jobs: int = -1,
     progress_bar: bool = True,
-    keep: PathLike | None = None,
     stacked: bool = False,
 ) -> Comparison:
     """Train every arm on `env`, with the same seeds, on all cores.
@@ -51,28 +40,29 @@ def compare(
     arms: by name, an objective, a pair `(objective, config)` or an `Arm`.
     config: the settings of each arm that has none of its own.
     seeds, seed: how many runs each arm gets, and the one seed from which all of theirs derive.
-    episodes: each run is scored on this many fresh episodes.
+    episodes, max_steps: each run is scored on this many fresh episodes, as in `evaluate`.
     n_jobs: the number of processes; -1 is one per core.
     progress_bar: whether to show how it is going. In a notebook, the curves grow live.
-    keep: a folder. Each finished run is stored there, and is not trained again.
     stacked: train an arm's seeds together, which is several times faster. Each run is still its
         own, but `train` does not repeat it exactly. It needs the default networks, and one agent.
     """
     _require_named(arms)
     require_one_of("stacked", stacked, (True, False))
-    recipes = {}
+    filled = {}
     for name, arm in arms.items():
         if not isinstance(arm, Arm):
             arm = Arm(*arm) if isinstance(arm, tuple) else Arm(arm)
-        recipe = recipes[name] = Recipe(arm.objective, arm.config or config, arm.options, stacked)
+        arm = filled[name] = Arm(arm.objective, arm.config or config, **arm.options)
         try:
-            check_arguments(recipe.objective, recipe.config, recipe.options.get("callback"))
+            advantage_fn, callback = arm.options.get("advantage_fn"), arm.options.get("callback")
+            check_arguments(arm.objective, arm.config, advantage_fn or gae, callback)
             if stacked:
-                check_stackable(recipe.config, recipe.options)
+                check_stackable(arm.config, arm.options)
         except (TypeError, ValueError) as error:
             locate(error, f"This was in the arm {name!r}.")
             raise
-    return _study(env, recipes, seeds, seed, episodes, n_jobs, progress_bar, keep)
+    experiment = Experiment(env, episodes, max_steps, stacked)
+    return _study(experiment, filled, seeds, seed, n_jobs, progress_bar)
 
 
 def compare_trainers(
@@ -82,92 +72,65 @@ def compare_trainers(
     seed: int = 0,
     *,
     episodes: int = 20,
+    max_steps: int | None = None,
     n_jobs: int = -1,
     progress_bar: bool = True,
-    keep: PathLike | None = None,
 ) -> Comparison:
     """Like `compare`, for loops of your own: each of the `trainers` takes a seed and returns a Run.
 
-    `env` is where the runs are scored. `seeds`, `seed`, `episodes`, `n_jobs`, `progress_bar` and
-    `keep` mean what they do in `compare`.
+    `env` is where the runs are scored. `seeds`, `seed`, `episodes`, `max_steps`, `n_jobs` and
+    `progress_bar` mean what they do in `compare`.
     """
     _require_named(trainers)
-    return _study(env, trainers, seeds, seed, episodes, n_jobs, progress_bar, keep)
+    return _study(Experiment(env, episodes, max_steps), trainers, seeds, seed, n_jobs, progress_bar)
 
 
 def _study(
-    env: EnvSource,
-    arms: Mapping[str, Recipe | Trainer],
-    seeds: int,
-    seed: int,
-    episodes: int,
-    n_jobs: int,
+    experiment: Experiment, arms: Mapping[str, Arm | Trainer], seeds: int, seed: int, n_jobs: int,
     progress_bar: bool,
-    keep: PathLike | None,
-) -> Comparison:
+) -> Comparison:  # fmt: skip
     require_integer("seeds", seeds)
-    require_integer("episodes", episodes)
-    run_seeds, task = derive_seeds(seed, seeds), Task(env, episodes)
-    files: set[str] = set()
-    paths = {} if keep is None else _paths_in(Path(keep).expanduser(), arms, run_seeds, task, files)
-    inputs = Inputs(files)
-    done = {run: result for run in paths if (result := recall(paths[run], inputs))}
-    missing = {name: [each for each in run_seeds if (name, each) not in done] for name in arms}
-
+    require_integer("episodes", experiment.episodes)
+    if experiment.max_steps is not None:
+        require_integer("max_steps", experiment.max_steps)
+    run_seeds, runs, scores = derive_seeds(seed, seeds), {}, {}
+    groups = _groups(arms, run_seeds, experiment.stacked, joblib.effective_n_jobs(n_jobs))
     with (
         one_line_interrupt(),
         make_progress(seeds * len(arms), "run", progress_bar) as progress,
-        relay(progress, list(arms)) as senders,
+        live_rows(progress, list(arms)) as senders,
     ):
         progress.expect(arms)
-        for (name, each), (run, _) in done.items():
-            progress.add_run(name, each, run.history)
         jobs = {
-            (name, group): partial(task.run, name, arms[name], group, senders[name])
-            for name, group in _groups(arms, missing, joblib.effective_n_jobs(n_jobs))
+            (name, group): partial(experiment.run, name, arms[name], group, senders[name])
+            for name, group in groups
         }
         for (name, group), results in in_parallel(jobs, n_jobs):
-            for each, result in zip(group, results):
-                done[name, each] = result
-                if paths:  # here and not in the worker, which may be on another machine
-                    remember(paths[name, each], inputs, result)
-                progress.add_run(name, each, result[0].history)
+            for each, (run, score) in zip(group, results):
+                runs[name, each], scores[name, each] = run, score
+                progress.add_run(name, each, run.history)
     return Comparison(
-        {name: [done[name, each][0] for each in run_seeds] for name in arms},
-        {name: np.array([done[name, each][1] for each in run_seeds]) for name in arms},
+        {name: [runs[name, each] for each in run_seeds] for name in arms},
+        {name: np.array([scores[name, each] for each in run_seeds]) for name in arms},
         run_seeds,
     )
 
 
 def _groups(
-    arms: Mapping[str, Recipe | Trainer], missing: Mapping[str, list[int]], workers: int
+    arms: Mapping[str, Arm | Trainer], seeds: list[int], stacked: bool, workers: int
 ) -> list[tuple[str, tuple[int, ...]]]:
     """The seeds that train together: as many as can, while every worker still gets some.
 
     The arms take turns, so that all their curves appear early.
     """
-    waiting, groups = {name: seeds for name, seeds in missing.items() if seeds}, []
-    for name, seeds in waiting.items():
-        arm = arms[name]
-        most = arm.most_at_once if isinstance(arm, Recipe) else 1
-        count = min(len(seeds), math.ceil(max(len(seeds) / most, workers / len(waiting))))
+    groups = []
+    for name, arm in arms.items():
+        most = most_in_a_stack(arm.config) if stacked and isinstance(arm, Arm) else 1
+        count = min(len(seeds), math.ceil(max(len(seeds) / most, workers / len(arms))))
         groups += [(turn, name, tuple(seeds[turn::count])) for turn in range(count)]
-    return [(name, seeds) for _, name, seeds in sorted(groups, key=lambda group: group[0])]
+    return [(name, group) for _, name, group in sorted(groups, key=lambda group: group[0])]
 
 
 def _require_named(arms: object) -> None:
     if not isinstance(arms, Mapping) or not arms:
         raise ValueError(f"Name the arms in a dictionary: {{'clip': ppo.Clip()}}. Got {arms!r}.")
-
-
-def _paths_in(
-    folder: Path,
-    arms: Mapping[str, Recipe | Trainer],
-    seeds: list[int],
-    task: Task,
-    files: set[str],
-) -> dict[tuple[str, int], Path]:
-    """The file for each arm and seed, named after all that decides its run. It fills `files`."""
-    keys = {name: fingerprint((arm, task), files) for name, arm in arms.items()}
-    folder.mkdir(parents=True, exist_ok=True)
-    return {(name, seed): folder / f"{keys[name]}-{seed}.pickle" for name in keys for seed in seeds}

@@ -1,16 +1,21 @@
 """Measure an agent on fresh episodes."""
 
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 import torch
 
-from ..plumbing.agent import Agent
-from ..plumbing.envs import Envs, EnvSource
-from ..plumbing.vectors import unless_side_by_side
+from ..agent import Agent
+from ..envs import Envs, EnvSource
+from ..envs.making import close, make_env
+from ..envs.wrappers import has_independent_episodes
 from ..utils.seeding import derive_seeds, seeded
 from ..utils.validation import require_integer
 
 SIDE_BY_SIDE = 64  # the most environments that are open at once
-MAX_STEPS = 10_000
+PATIENCE = 10_000  # steps to wait for the end of an episode that has no time limit
 
 
 def evaluate(
@@ -19,24 +24,26 @@ def evaluate(
     episodes: int = 50,
     seed: int = 0,
     deterministic: bool = True,
-    max_steps: int = MAX_STEPS,
+    max_steps: int | None = None,
 ) -> np.ndarray:
     """The undiscounted return of `agent` in each of `episodes` fresh episodes of `env`.
 
-    `seed` decides how they start, and each is cut off at `max_steps`. If `deterministic`, the agent
-    takes its likeliest actions, and otherwise it samples them as in training.
+    `seed` decides how they start. If `deterministic`, the agent takes its likeliest actions, and
+    otherwise it samples them as in training. Episodes are cut off only if you give `max_steps`.
     With many agents, an episode's return is the mean of theirs. `agent`'s memory is left alone.
     The episodes follow each other in one environment, unless they are known to be independent.
     """
     if not isinstance(agent, Agent):
         raise TypeError(f"agent must be an Agent, such as run.agent. Got {agent!r}.")
     require_integer("episodes", episodes)
-    require_integer("max_steps", max_steps)
+    if max_steps is not None:
+        require_integer("max_steps", max_steps)
+    spaces = agent.policy.observation_space, agent.policy.actions.space
     groups, returns = groups_of(episodes, seed), []
     with seeded(groups[0][1]):
-        if (only := unless_side_by_side(env)) is not None:
+        if (only := unless_independent(env)) is not None:
             with Envs(lambda: only, 1, groups[0][1]) as envs:
-                envs.present_to(agent.policy)
+                envs.conform_to(*spaces)
                 for done in range(episodes):
                     if done:
                         envs.next_episodes()
@@ -44,7 +51,7 @@ def evaluate(
             return np.concatenate(returns)
     for size, group_seed in groups:
         with seeded(group_seed), Envs(env, size, group_seed) as envs:
-            envs.present_to(agent.policy)
+            envs.conform_to(*spaces)
             returns.append(_one_episode_each(agent, envs, deterministic, max_steps))
     return np.concatenate(returns)
 
@@ -56,14 +63,37 @@ def groups_of(episodes: int, seed: int) -> list[tuple[int, int]]:
     return list(zip(sizes, derive_seeds(seed, len(sizes))))
 
 
+def unless_independent(env: EnvSource) -> Any:
+    """None if the first episodes of N copies are as good as N episodes of one. Else that one."""
+    sample = make_env(env)
+    if not has_independent_episodes(sample):
+        return sample
+    close(sample)
+    return None
+
+
+def allowed_steps(max_steps: int | None, time_limited: bool) -> Iterator[int]:
+    """Count an episode's steps. It raises rather than cut off one that the caller wanted whole."""
+    yield from itertools.count() if time_limited and not max_steps else range(max_steps or PATIENCE)
+    if max_steps is None:
+        raise RuntimeError(
+            f"An episode has not ended after {PATIENCE:,} steps, so its return is not known. Pass "
+            "max_steps=, the most steps to play, or wrap the environment in gym.wrappers.TimeLimit."
+        )
+
+
 @torch.no_grad()
-def _one_episode_each(agent: Agent, envs: Envs, deterministic: bool, max_steps: int) -> np.ndarray:
+def _one_episode_each(
+    agent: Agent, envs: Envs, deterministic: bool, max_steps: int | None
+) -> np.ndarray:
     """Returns `[N]`. Taking the first N episodes to end would favour short ones."""
     policy = agent.policy
     returns, running = np.zeros_like(envs.returns), ~envs.ended
-    for _ in range(max_steps):
+    for _ in allowed_steps(max_steps, envs.time_limited):
         params = policy.playing(envs)(envs.obs)
-        envs.step(policy.actions.choose(params, deterministic))
+        envs.step(
+            policy.distribution(params).mode if deterministic else policy.actions.sample(params)
+        )
         returns[running] = envs.returns[running]
         running &= ~envs.ended
         if not running.any():

@@ -1,18 +1,21 @@
 """What a comparison returns: runs over seeds, summarised with their uncertainty."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..plumbing.run import Run
+from ..bookkeeping.run import Run
 from ..utils.wording import counted
+
+FEWEST_SEEDS = 6  # with fewer, even the worst and the best miss the median more than 5% of the time
+RESAMPLES = 2000
 
 
 class Estimate(NamedTuple):
-    """An interquartile mean, and the ends of its 95% bootstrap interval."""
+    """An interquartile mean, and the ends of its 95% confidence interval."""
 
     iqm: Any
     low: Any
@@ -26,20 +29,39 @@ class Estimate(NamedTuple):
 def iqm(samples: ArrayLike) -> Estimate:
     """The mean of `samples` `[seeds, ...]` over seeds, without their best and worst quarter.
 
-    The interval comes from redrawing the seeds with replacement. With one seed there is none (NaN).
+    The interval comes from redrawing the seeds with replacement. Below six seeds it is NaN.
     In curves `[seeds, I]`, NaN means not measured. A point needs at least half of the seeds.
     """
-    from scipy import stats  # slow to import, and the worker processes never need it
-
     samples = np.asarray(samples, dtype=float)
-    if samples.ndim == 2 and np.isnan(samples).any():
-        return _curve_estimate(samples)
-    middle = partial(stats.trim_mean, proportiontocut=0.25)
-    centre = middle(samples)
-    if len(samples) < 2:
-        return Estimate(centre, centre * np.nan, centre * np.nan)
-    result = stats.bootstrap((samples,), middle, n_resamples=2000, method="percentile", rng=0)
-    return Estimate(centre, *result.confidence_interval)
+    if samples.ndim == 1 and np.isnan(samples).any():
+        return Estimate(np.nan, np.nan, np.nan)
+    centre = iqm_where_measured(samples)
+    columns = np.sort(samples.reshape(len(samples), -1), axis=0).T
+    ends = np.array([_interval(column[~np.isnan(column)]) for column in columns]).reshape(-1, 2)
+    low, high = (np.where(np.isnan(centre), np.nan, end.reshape(centre.shape)) for end in ends.T)
+    return Estimate(centre[()], low[()], high[()])
+
+
+def _interval(ordered: np.ndarray) -> np.ndarray:
+    """A percentile bootstrap interval for sorted samples `[n]`, expanded for small n."""
+    if len(ordered) < FEWEST_SEEDS:
+        return np.full(2, np.nan)
+    middles, tail = _resampling(len(ordered))
+    return np.quantile(ordered[middles].mean(1), [tail, 1 - tail], method="nearest")
+
+
+@cache
+def _resampling(n: int) -> tuple[np.ndarray, float]:
+    """The ranks in the middle half of each resample, and the share of resamples in each tail.
+
+    Tails of 2.5% cover too seldom, because a few samples understate their spread, and that spread
+    is itself uncertain. So the tails shrink by as much as Student's t widens a normal interval.
+    """
+    from scipy import special  # slow to import, and the worker processes never need it
+
+    ranks = np.sort(np.random.default_rng(0).integers(n, size=(RESAMPLES, n)), axis=1)
+    tail = special.ndtr(np.sqrt(n / (n - 1)) * special.stdtrit(n - 1, 0.025))
+    return ranks[:, n // 4 : n - n // 4], tail
 
 
 def iqm_where_measured(samples: np.ndarray, axis: int = 0) -> np.ndarray:
@@ -56,17 +78,6 @@ class Measurements(np.ndarray):
 
     def mean(self, *arguments: Any, **keywords: Any) -> Any:
         return np.nanmean(np.asarray(self), *arguments, **keywords)
-
-
-def _curve_estimate(samples: np.ndarray) -> Estimate:
-    """Like `iqm`, for curves `[seeds, I]` with stretches that some seeds did not measure."""
-    centre = iqm_where_measured(samples)
-    low, high = np.full((2, len(centre)), np.nan)
-    if len(samples) > 1:
-        redrawn = np.random.default_rng(0).integers(len(samples), size=(len(samples), 1000))
-        for i in np.flatnonzero(~np.isnan(centre)):
-            low[i], high[i] = np.nanpercentile(iqm_where_measured(samples[redrawn, i]), [2.5, 97.5])
-    return Estimate(centre, low, high)
 
 
 @dataclass(frozen=True, repr=False)
@@ -115,9 +126,10 @@ class Comparison:
             f"Final return: interquartile mean (IQM) of {counted(len(self.seeds), 'seed')}",
             f"{'':{width}}  {'IQM':>8}  {'95% interval':>20}  {'worst':>8}  {'best':>8}",
         ]
+        too_few = f"needs {FEWEST_SEEDS} seeds"
         for name, (centre, low, high) in self.summary().items():
             scores = self.scores[name]
-            interval = f"{low:.4g} to {high:.4g}" if len(scores) > 1 else "needs 2 seeds"
+            interval = f"{low:.4g} to {high:.4g}" if len(scores) >= FEWEST_SEEDS else too_few
             lines.append(
                 f"{name!s:{width}}  {centre:8.4g}  {interval:>20}  "
                 f"{scores.min():8.4g}  {scores.max():8.4g}"

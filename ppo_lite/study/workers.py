@@ -15,14 +15,15 @@ import joblib
 import psutil
 from joblib.parallel import LokyBackend, get_active_backend
 
-from ..plumbing.progress import make_progress
+from ..bookkeeping.progress import make_progress
 from ..utils.seeding import derive_seeds, seeded
 from ..utils.validation import require_integer
-from .parcels import Parcel, open_reply
+from .jobs import OnlyHere, Surroundings
+from .pickling import dumps_with_classes, loads
 
 Key = TypeVar("Key", bound=Hashable)
 Result = TypeVar("Result")
-ONE_BY_ONE = "The runs take turns in this process, because they cannot be sent to others: {}"
+ONE_BY_ONE = "The runs take turns in this process, because others cannot run them. {}"
 
 
 def map_seeds(
@@ -73,18 +74,27 @@ def in_parallel(
     jobs: Mapping[Key, Callable[[], Result]], n_jobs: int
 ) -> Iterator[tuple[Key, Result]]:
     """Each job's key and result, as it finishes."""
-    parcel, backend = None, get_active_backend()[0]
+    waiting, backend = dict(jobs), get_active_backend()[0]
     threads = getattr(backend, "supports_sharedmem", False)  # they would only take turns anyway
     local = isinstance(backend, LokyBackend)
-    if jobs and not threads and (joblib.effective_n_jobs(n_jobs) > 1 or not local):
+    if not threads and (not local or (len(jobs) > 1 and joblib.effective_n_jobs(n_jobs) > 1)):
         try:
-            parcel = Parcel(list(jobs.values()), local)
-        except Exception as error:  # whatever cannot be pickled has its own way to say so
-            warnings.warn(ONE_BY_ONE.format(error), stacklevel=2)
-    if parcel is None:
-        yield from ((key, job()) for key, job in jobs.items())
-        return
-    keys = list(jobs)
+            for key, result in _in_workers(jobs, n_jobs, local):
+                del waiting[key]
+                yield key, result
+        except OnlyHere as reason:
+            warnings.warn(ONE_BY_ONE.format(reason), stacklevel=2)
+    yield from ((key, job()) for key, job in waiting.items())
+
+
+def _in_workers(
+    jobs: Mapping[Key, Callable[[], Result]], n_jobs: int, local: bool
+) -> Iterator[tuple[Key, Result]]:
+    try:
+        keys, packed = list(jobs), [dumps_with_classes(job) for job in jobs.values()]
+    except Exception as error:  # whatever cannot be pickled has its own way to say so
+        raise OnlyHere(f"{type(error).__name__}: {error}") from None
+    run = joblib.delayed(partial(_numbered, Surroundings(local)))
     parallel = joblib.Parallel(
         n_jobs,
         batch_size=1,
@@ -92,13 +102,17 @@ def in_parallel(
         initializer=_SERVE,
         initargs=(os.getpid(),),
     )
-    results = parallel([joblib.delayed(_alone)(parcel, i) for i in range(len(keys))])
+    results = parallel([run(number, job) for number, (job, _) in enumerate(packed)])
     try:
-        for index, reply in results:
-            yield keys[index], open_reply(reply)
+        for number, outcome in results:
+            yield keys[number], loads(outcome, packed[number][1]).deliver()
     finally:
         with warnings.catch_warnings(action="ignore"):  # joblib warns of the jobs that it cancels
             results.close()
+
+
+def _numbered(surroundings: Surroundings, number: int, job: bytes) -> tuple[int, bytes]:
+    return number, surroundings.run(job)
 
 
 @contextmanager
@@ -109,7 +123,7 @@ def one_line_interrupt() -> Iterator[None]:
     except KeyboardInterrupt:
         line = "Interrupted before all runs had finished, so there is no result."
         interrupt = KeyboardInterrupt(line)
-        vars(interrupt)["_render_traceback_"] = lambda: [line]  # what IPython shows
+        vars(interrupt)["_render_traceback_"] = lambda: [line]  # IPython's documented hook
         raise interrupt from None
 
 
@@ -134,10 +148,3 @@ def _make_initializer() -> Callable[[int], None]:
 
 
 _SERVE = _make_initializer()
-_one_at_a_time = threading.RLock()
-
-
-def _alone(parcel: Parcel, index: int) -> tuple[int, bytes]:
-    """A Dask worker may have several threads, and they share the random generators."""
-    with _one_at_a_time:
-        return index, parcel.run(index)

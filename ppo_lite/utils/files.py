@@ -14,30 +14,40 @@ PathLike = str | os.PathLike
 
 def write_atomically(path: Path, write: Callable[[IO[bytes]], object]) -> None:
     """Whatever goes wrong, `path` holds either its old contents or the whole of the new."""
-    with _staged(path, write) as ready:
-        os.replace(ready, path)
+    with contextlib.ExitStack() as stack, _naming(path):
+        os.replace(_stage(path, write, stack), path)
 
 
 def write_together(contents: Mapping[Path, bytes]) -> None:
     """Replace no file until all the new ones are whole on the disk."""
     with contextlib.ExitStack() as stack:
-        staged = {
-            path: stack.enter_context(_staged(path, methodcaller("write", content)))
-            for path, content in contents.items()
-        }
+        staged = {}
+        for path, content in contents.items():
+            with _naming(path):
+                staged[path] = _stage(path, methodcaller("write", content), stack)
         for path, ready in staged.items():
-            os.replace(ready, path)
+            with _naming(path):
+                os.replace(ready, path)
+
+
+def _stage(path: Path, write: Callable[[IO[bytes]], object], stack: contextlib.ExitStack) -> str:
+    """Write to a temporary file beside `path`, which lasts as long as `stack`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    folder = stack.enter_context(tempfile.TemporaryDirectory(dir=path.parent))
+    with open(Path(folder, "partial"), "wb") as file:
+        write(file)
+        file.flush()
+        os.fsync(file.fileno())
+    return file.name
 
 
 @contextlib.contextmanager
-def _staged(path: Path, write: Callable[[IO[bytes]], object]) -> Iterator[Path]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        with open(Path(folder, "partial"), "wb") as file:
-            write(file)
-            file.flush()
-            os.fsync(file.fileno())
-        yield Path(file.name)
+def _naming(path: Path) -> Iterator[None]:
+    """Have a failure name the user's file, and not our temporary one."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
 
 
 def as_text(text: str) -> str:

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +11,10 @@ import torch
 from .validation import require_integer
 
 SEED_LIMIT = 2**30  # many simulators take a signed 32-bit seed, and some add to it
+GLOBAL_GENERATORS: dict[str, Any] = {  # the objects behind random.random() and np.random.rand()
+    "Python's generator": random.seed.__self__,  # type: ignore[attr-defined]
+    "NumPy's generator": np.random.rand.__self__,  # type: ignore[attr-defined]
+}
 
 
 def derive_seeds(seed: int, count: int) -> list[int]:

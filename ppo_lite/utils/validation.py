@@ -1,9 +1,14 @@
 """Early, readable errors for settings and tensors."""
 
+import inspect
 import math
+from dataclasses import FrozenInstanceError
 from numbers import Integral, Real
+from typing import Any, TypeVar
 
 from torch import Tensor
+
+Class = TypeVar("Class", bound=type)
 
 
 def require_integer(name: str, value: object, low: int = 1) -> None:
@@ -35,3 +40,30 @@ def require_same_shape(**tensors: Tensor) -> None:
     if len({tensor.shape for tensor in tensors.values()}) > 1:
         shapes = ", ".join(f"{name} is {list(t.shape)}" for name, t in tensors.items())
         raise ValueError(f"These tensors must have the same shape, but {shapes}.")
+
+
+def require_function(name: str, value: Any, *parameters: str) -> None:
+    """Raise unless `value` can be called with these `parameters`, in their order."""
+    wanted = f"{name} must be a function of ({', '.join(parameters)})"
+    if not callable(value):
+        raise TypeError(f"{wanted}. Got {value!r}.")
+    try:
+        inspect.signature(value).bind(*parameters)
+    except TypeError:
+        takes = ", ".join(inspect.signature(value).parameters)
+        raise TypeError(f"{wanted}, but this one takes ({takes}).") from None
+    except ValueError:  # a built-in function may not tell its signature
+        pass
+
+
+def explain_frozen(cls: Class) -> Class:
+    """Have a frozen dataclass say what to do in place of an assignment."""
+
+    def refuse(self: object, name: str, value: object) -> None:
+        raise FrozenInstanceError(
+            f"A {cls.__name__} cannot be changed. Make a changed copy with "
+            f"dataclasses.replace(..., {name}={value!r})."
+        )
+
+    cls.__setattr__ = refuse  # type: ignore[assignment, method-assign]
+    return cls

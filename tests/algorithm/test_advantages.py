@@ -95,3 +95,11 @@ def test_gae_refuses_shapes_that_would_broadcast():
 def test_normalisation():
     assert ppo.normalize_advantages(floats([1, 5])).tolist() == [-1, 1]
     assert ppo.normalize_advantages(floats([3])).tolist() == [0]
+
+
+@pytest.mark.parametrize("value", [0.35, 0.1, -7.3, 1234.567])
+@pytest.mark.parametrize("size", [3, 7, 8, 100])
+def test_equal_advantages_become_zero_whatever_their_rounding(value, size):
+    assert not ppo.normalize_advantages(torch.full((size,), value)).any()
+    spread = ppo.normalize_advantages(floats([value, value * 1.001]))
+    assert spread.abs().tolist() == pytest.approx([1, 1], rel=1e-2)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from toys import Counter, floats, start, tiny
 
 import ppo_lite as ppo
-from ppo_lite.extensions.normalization import Normalizer
+from ppo_lite.normalization import Normalizer
 
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=5), st.sampled_from([0, 1e4]))

@@ -1,7 +1,5 @@
 """Where the package goes around a library's wrapper for speed, it must give the same results."""
 
-import copy
-
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -11,39 +9,21 @@ from toys import TINY
 
 import ppo_lite as ppo
 from ppo_lite.actions import actions_for
-from ppo_lite.plumbing.copies import Copies
-
-CLASSES = {"adam": torch.optim.Adam, "rmsprop": torch.optim.RMSprop, "sgd": torch.optim.SGD}
-
-
-@pytest.mark.parametrize("max_norm", [0.1, 1000.0])
-@pytest.mark.parametrize("kind", CLASSES)
-def test_an_optimizer_moves_the_weights_as_torchs_class_does(kind, max_norm):
-    with ppo.seeded(0):
-        ours, inputs = ppo.mlp([3, 5, 2]), torch.randn(6, 7, 3)
-    ours[0].bias.requires_grad_(False)
-    theirs = copy.deepcopy(ours)
-    optimizer = ppo.Optimizer(list(ours.parameters()), kind, 0.02, max_norm, 1e-3)
-    reference = CLASSES[kind](theirs.parameters(), 0.01, **({} if kind == "sgd" else {"eps": 1e-3}))
-    for step, x in enumerate(inputs):
-        for network in (ours, theirs):  # every other step, the last layer gets no gradient
-            (network if step % 2 else network[0])(x).square().sum().backward()
-        length = torch.nn.utils.clip_grad_norm_(theirs.parameters(), max_norm)
-        reference.step()
-        reference.zero_grad()
-        assert optimizer.step(rate_scale=0.5) == pytest.approx(length.item(), rel=1e-5)
-        torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
-    assert optimizer.step() == 0  # the gradient was cleared
+from ppo_lite.envs.serial import SerialEnvs
 
 
 def test_a_sliced_weight_moves_as_a_dense_one_does():
-    sliced = torch.nn.Parameter(torch.arange(12.0).reshape(3, 4)[:, ::2])
-    dense = torch.nn.Parameter(sliced.detach().clone())
-    for weight in (sliced, dense):
-        (weight * torch.tensor([1.0, -1.0])).sum().backward()
-        ppo.Optimizer([weight], "adam", 0.1, None, 1e-5).step()
-    assert not sliced.is_contiguous()
-    torch.testing.assert_close(sliced, dense)
+    def actor(sliced):
+        layer, weight = torch.nn.Linear(4, 2), (torch.arange(16.0).reshape(2, 8) / 50)[:, ::2]
+        layer.weight, layer.bias = torch.nn.Parameter(weight if sliced else weight.clone()), None
+        return layer
+
+    sliced, dense = (
+        ppo.train("CartPole-v1", config=TINY, actor=lambda *_, s=s: actor(s)).agent.policy.actor
+        for s in (True, False)
+    )
+    assert not sliced.weight.is_contiguous()
+    torch.testing.assert_close(sliced.weight, dense.weight)
 
 
 def test_lazy_layers_and_a_critic_without_weights_train():
@@ -52,11 +32,6 @@ def test_lazy_layers_and_a_critic_without_weights_train():
 
     run = ppo.train("CartPole-v1", config=TINY, actor=torch.nn.LazyLinear(2), critic=mean)
     assert run.history["kl"].min() > 0 == run.history["critic_grad_norm"].max()
-
-
-def test_an_unknown_kind_of_optimizer_is_refused():
-    with pytest.raises(ValueError, match="kind must be one of"):
-        ppo.Optimizer([], "Adam", 0.1, None, 1e-5)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +57,7 @@ def test_copies_step_and_reset_as_gymnasiums_vector_environment_does():
     def make():
         return gym.make("CartPole-v1", max_episode_steps=14)
 
-    ours, theirs = Copies([make() for _ in range(3)]), gym.vector.SyncVectorEnv([make] * 3)
+    ours, theirs = SerialEnvs([make() for _ in range(3)]), gym.vector.SyncVectorEnv([make] * 3)
     assert np.array_equal(ours.reset(5), theirs.reset(seed=5)[0])
     flags = np.zeros(2)
     for actions in np.random.default_rng(0).integers(2, size=(100, 3)):

@@ -160,6 +160,14 @@ ONE_ENV = Counter()
         ),
         ({"config": {"epochs": 3}}, TypeError, "must be a ppo.Config"),
         ({"callback": 3}, TypeError, "callback must be a function"),
+        ({"callback": lambda row: None}, TypeError, r"callback .* \(agent, row\), but .* \(row\)"),
+        ({"objective": ppo.clipped_surrogate}, TypeError, "objective must .* needs wrapping"),
+        ({"advantage_fn": ppo.td_errors}, TypeError, "advantage_fn must be a function of"),
+        ({"actor": "MlpPolicy"}, TypeError, "actor= takes a module"),
+        ({"critic": lambda: nn.Linear(4, 1)}, TypeError, "critic= takes a module"),
+        ({"actor": nn.Linear(3, 2)}, RuntimeError, r"the actor, .* shape \[4, 4\]"),
+        ({"critic": nn.LSTM(4, 1)}, ValueError, "one value per observation, not tuple"),
+        ({"actor": lambda *_: lambda x: x[:, :2] / 0}, FloatingPointError, "logits are NaN"),
         ({"seed": -1}, ValueError, "seed must be an integer"),
         ({"actor": nn.Linear(4, 3)}, ValueError, r"shape \[4, 2\], not \[4, 3\]"),
         ({"critic": nn.Linear(4, 2)}, ValueError, "one value"),
@@ -196,6 +204,12 @@ def test_bad_input_names_its_cause(arguments, kind, message):
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         ppo.Config(**setting)
+
+
+@pytest.mark.parametrize(("thing", "name"), [(TINY, "epochs"), (ppo.Clip(), "epsilon")])
+def test_assigning_to_a_setting_points_to_replace(thing, name):
+    with pytest.raises(AttributeError, match=rf"replace\(..., {name}=1\)"):
+        setattr(thing, name, 1)
 
 
 def test_the_algorithm_imports_no_classroom_code():

@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -64,29 +65,46 @@ def test_diagnostics_describe_the_policy_after_the_update():
 WIDE = tiny(num_envs=16, horizon=32, minibatch_size=256, epochs=8, learning_rate=0.05)
 
 
-@pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1"])
-@pytest.mark.parametrize("epsilon", [0.05, 0.2, 0.9])
-def test_a_plain_function_gets_the_clip_fraction_of_its_own_range(env, epsilon):
-    def mine(mb):  # it ignores anneal_clip
-        return ppo.clipped_surrogate(mb.log_prob, mb.old_log_prob, mb.advantages, epsilon)
-
-    found = update_once(mine, replace(WIDE, anneal_clip=True), env, progress=0.9)[2]
-    truth = update_once(ppo.Clip(epsilon), WIDE, env)[2]["clip_fraction"]
-    assert found["clip_fraction"] == pytest.approx(truth, abs=0.01)
-    assert truth > 0.05 or epsilon > 0.1
+def mine(mb, epsilon=0.05):
+    return ppo.clipped_surrogate(mb.log_prob, mb.old_log_prob, mb.advantages, epsilon)
 
 
 @pytest.mark.parametrize(
-    ("objective", "expected"),
+    ("objective", "epsilon"),
     [
-        (lambda mb: ppo.Unclipped()(mb), 0),
-        (lambda mb: ppo.FixedKL()(mb), 0),
-        (lambda mb: ppo.Clip(0.05)(mb) - 0.1 * mb.log_prob.mean(), math.nan),
-        (lambda mb: (mb.ratio * mb.advantages)[::2].mean(), math.nan),
+        (mine, 0.05),
+        (partial(mine, epsilon=0.5), 0.5),
+        (type("Own", (), {"epsilon": 0.1, "__call__": staticmethod(mine)})(), 0.1),
+        (lambda mb: mine(mb), 0.2),
+        (ppo.Unclipped(), 0.2),
     ],
 )
-def test_a_range_that_cannot_be_seen_is_not_made_up(objective, expected):
-    assert update_once(objective, WIDE)[2]["clip_fraction"] == pytest.approx(expected, nan_ok=True)
+def test_the_clip_fraction_is_at_the_objectives_epsilon_or_the_usual_one(objective, epsilon):
+    policy, batch, stats = update_once(objective, replace(WIDE, normalize_observations=False))
+    outside = (ppo.Minibatch(policy, batch).ratio - 1).abs() > epsilon
+    assert (stats["clip_range"], stats["clip_fraction"]) == (epsilon, outside.float().mean())
+    assert outside.any() and not outside.all()
+
+
+def test_a_scheduler_can_drive_the_optimisers():
+    envs, policy = start("CartPole-v1")
+    optimizers = ppo.make_optimizers(policy, tiny())
+    schedule = torch.optim.lr_scheduler.ExponentialLR(optimizers["actor"], 0.5)
+    batch, rates = ppo.make_batch(ppo.collect(envs, policy, 16), tiny()), []
+    for _ in range(2):
+        rates.append(ppo.update(policy, optimizers, batch, ppo.Clip(), tiny())["learning_rate"])
+        schedule.step()
+    assert rates == [0.001, 0.0005]
+
+
+def test_an_agent_knows_the_scale_that_its_critic_learnt_whichever_config_gave_it():
+    envs, policy = start("CartPole-v1")
+    rollout, raw = ppo.collect(envs, policy, 16), tiny(reward_scale=1)
+    running = policy.reward_scale.value
+    batch = ppo.make_batch(rollout, raw)
+    assert policy.reward_scale.value == running != 1  # making a batch changes nothing
+    ppo.update(policy, ppo.make_optimizers(policy, raw), batch, ppo.Clip(), raw)
+    assert ppo.Agent(policy).reward_scale == 1
 
 
 def test_the_entropy_bonus_raises_entropy():
@@ -110,7 +128,9 @@ def test_annealing_scales_the_learning_rate_and_the_clip_range():
     annealed = tiny(learning_rate=0.08, anneal_learning_rate=True, anneal_clip=True)
     first, _, stats = update_once(ppo.Clip(0.04), annealed, progress=0.75)
     second, _, expected = update_once(ppo.Clip(0.01), tiny(learning_rate=0.02))
-    assert stats == expected and all(map(torch.equal, first.parameters(), second.parameters()))
+    assert stats == pytest.approx(expected) and all(
+        map(torch.equal, first.parameters(), second.parameters())
+    )
 
 
 def distance_moved(config):

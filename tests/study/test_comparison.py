@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.stats import trim_mean
 from toys import TINY, same_weights, tiny
 
 import ppo_lite as ppo
@@ -23,9 +24,25 @@ def test_iqm_ignores_the_outer_quarters():
     assert ppo.iqm([7]).iqm == 7 and np.isnan(ppo.iqm([7]).low)
 
 
-def test_the_interval_usually_covers_the_truth():
-    estimate = ppo.iqm(np.random.default_rng(0).normal(size=(8, 300)))
-    assert 0.85 < ((estimate.low < 0) & (estimate.high > 0)).mean() < 0.99
+SHAPES = {
+    "normal": lambda rng, size: rng.normal(size=size),
+    "skewed": lambda rng, size: rng.exponential(size=size),
+    "with a ceiling": lambda rng, size: rng.normal(size=size).clip(max=0.3),
+    "solved or not": lambda rng, size: rng.normal(rng.random(size) < 0.7, 0.2),
+}
+
+
+@pytest.mark.parametrize("seeds", [6, 8, 16])
+@pytest.mark.parametrize("draw", SHAPES.values(), ids=SHAPES)
+def test_the_interval_covers_the_truth_95_times_in_100(draw, seeds):
+    rng = np.random.default_rng(0)
+    truth, estimate = trim_mean(draw(rng, 10**5), 0.25), ppo.iqm(draw(rng, (seeds, 1000)))
+    # 1,000 trials measure a coverage of 0.95 to within about 0.01.
+    assert 0.94 <= ((estimate.low <= truth) & (truth <= estimate.high)).mean() < 0.995
+
+
+def test_five_seeds_give_no_interval():
+    assert np.isnan(ppo.iqm(np.arange(5)).low) and 0 <= ppo.iqm(np.arange(6)).low < 1
 
 
 def test_workers_serial_runs_and_train_agree_even_for_an_objective_with_state():
@@ -97,19 +114,19 @@ def test_a_curve_holds_nothing_before_the_first_episode_or_after_the_last():
     values = ppo.Comparison({"a": runs}, {}, [0, 1, 2]).curves("a")[1]
     assert np.isnan(values).tolist() == [[1, 0, 0, 0, 1], [0, 0, 0, 1, 1], [0] * 5]
     assert values.mean(1) == pytest.approx([3, 2, 3], abs=0.1)
-    centre, low, high = ppo.iqm(values)
+    centre, low, high = ppo.iqm(values.repeat(3, axis=0))
     assert centre == pytest.approx([1, 2, 3, 4, np.nan], abs=0.1, nan_ok=True)
     assert (low[:4] <= centre[:4] + 1e-9).all() and (centre[:4] <= high[:4] + 1e-9).all()
 
 
 def test_one_seed_is_put_into_words():
     table = ppo.Comparison({"a": []}, {"a": np.array([7.0])}, [0]).table()
-    assert "of 1 seed\n" in table and "needs 2 seeds" in table and "nan" not in table
+    assert "of 1 seed\n" in table and "needs 6 seeds" in table and "nan" not in table
 
 
 def test_table_and_joining():
     rows = repr(made_up() | made_up("b")).splitlines()
-    assert rows[-1].split() == ["b", "200", "100", "to", "300", "100", "300"] and len(rows) == 4
+    assert rows[-1].split() == ["b", "200", "needs", "6", "seeds", "100", "300"] and len(rows) == 4
     for other in (made_up(), made_up("b", seeds=(5, 6))):
         with pytest.raises(ValueError, match="same seeds and different names"):
             made_up() | other

@@ -6,6 +6,7 @@ import pytest
 from toys import TINY, Counter, start
 
 import ppo_lite as ppo
+from ppo_lite.study import evaluation
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +22,24 @@ def test_one_return_per_episode_with_no_favour_to_short_ones():
     assert sorted(returns) == [1] * 35 + [7] * 35
 
 
-def test_an_endless_episode_is_cut_off():
+@pytest.mark.parametrize("stacked", [False, True])
+def test_no_episode_is_cut_off_unasked(stacked, monkeypatch):
+    monkeypatch.setattr(evaluation, "PATIENCE", 20)
+
+    def score(env, **options):
+        options |= {"episodes": 2, "n_jobs": 1, "stacked": stacked}
+        return ppo.compare(env, {"a": ppo.Clip()}, TINY, 1, **options).scores["a"].item()
+
+    independent = type("Independent", (Counter,), {"metadata": {"independent_episodes": True}})
+    for long in (lambda: Counter(30), lambda: independent(30)):
+        with pytest.raises(RuntimeError, match="not ended after 20 steps.*max_steps="):
+            score(long)
+        assert (score(long, max_steps=99), score(long, max_steps=25)) == (30, 25)
+        assert score(lambda long=long: gym.wrappers.TimeLimit(long(), 99)) == 30
+    assert score(lambda: Counter(20)) == 20
+
+
+def test_an_endless_episode_is_cut_off_on_request():
     agent = ppo.Agent(start(Counter)[1])
     assert ppo.evaluate(agent, lambda: Counter(ending=()), 2, max_steps=9).tolist() == [9, 9]
 

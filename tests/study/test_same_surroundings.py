@@ -1,9 +1,10 @@
-"""`compare` sees the code, ids, data and folder that `train` sees, and `keep=` knows of changes."""
+"""`compare` sees the code, ids, data and folder that `train` sees."""
 
 import importlib
 import os
 import sys
 import threading
+import warnings
 
 import gymnasium as gym
 import pytest
@@ -11,7 +12,8 @@ import torch
 from toys import Counter, tiny
 
 import ppo_lite as ppo
-from ppo_lite.study import own_code
+
+pytestmark = pytest.mark.filterwarnings("error:The runs take turns")
 
 WORLD = """
 import os
@@ -62,7 +64,7 @@ def score(env, n_jobs=2, **options):
 
 @pytest.mark.parametrize("stacked", [False, True])
 @pytest.mark.parametrize("name", ["my_world", "my_src.world"])
-def test_a_reloaded_module_runs_and_is_kept_as_it_now_is(write, name, stacked):
+def test_a_reloaded_module_runs_as_it_now_is(write, name, stacked):
     for pay in (1, 100):
         write(WORLD % pay, name)
         top = sys.modules[name.split(".")[0]]
@@ -70,29 +72,31 @@ def test_a_reloaded_module_runs_and_is_kept_as_it_now_is(write, name, stacked):
         def make(top=top):
             return getattr(top, "world", top).Pay()
 
-        assert score(make, keep="runs", stacked=stacked) == pay
-        assert score(make, n_jobs=1, keep="runs", stacked=stacked) == pay
+        assert score(make, stacked=stacked) == pay
 
 
-def test_what_is_loaded_counts_and_not_what_is_on_disk(write):
+@pytest.mark.parametrize("changed", ["my_world.LEVEL", "my_world.Pay.factor", "my_world.Pay.pay"])
+def test_a_value_that_was_changed_in_memory_counts_because_the_runs_stay_here(write, changed):
     world = write(WORLD % "LEVEL")
-    write("# a new first line" + WORLD % "LEVEL" + "LEVEL = 50", load=False)
-    world.LEVEL, world.Pay.factor = 3, 2
-    assert score(world.Pay) == 6
+    write("# a new first line" + WORLD % "LEVEL", load=False)
+    ppo.train(world.Pay, config=tiny(total_steps=8))
+    assert score(world.Pay) == 1
+    exec(f"{changed} = {'lambda _: 3' if changed.endswith('pay') else 3}", {"my_world": world})
+    with pytest.warns(UserWarning, match=f"take turns.* {changed} has another value"):
+        assert score(world.Pay) == 3
 
-    def make():
-        world.LEVEL = 5
-        return world.Pay()
 
-    assert score(make) == 10 and world.LEVEL == 3
+def test_what_a_run_changes_in_a_module_reaches_no_other_run(write):
+    world = write(WORLD % "LEVEL" + "def count(seed):\n    Pay.factor += 1\n    return Pay.factor")
+    assert ppo.map_seeds(world.count, 5, n_jobs=2) == [2] * 5 and world.Pay.factor == 1
 
 
 def test_an_edit_without_a_reload_is_named_unless_the_runs_do_not_need_that_module(write):
     world = write(WORLD % 1)
     write(WORLD % 2, load=False)
     with pytest.raises(RuntimeError, match=r"importlib.reload\(my_world\)"):
-        score(world.Pay, keep="runs")
-    assert score(Counter) == 2 and score(world.Pay, n_jobs=1, keep="runs") == 1
+        score(world.Pay)
+    assert score(Counter) == 2
 
 
 def test_ordinary_python_in_a_module_works_as_it_does_here(write):
@@ -113,12 +117,11 @@ def measure(seed):
     return pickle.loads(pickle.dumps(Place(1))).blocked(), Move.UP.dy, level(), random()
 """
     world = write(text)
-    world.LEVEL = 4
     there, here = (ppo.map_seeds(world.measure, 2, n_jobs=n) for n in (2, 1))
-    assert there == here and here[0][:3] == (True, 1, 4) and here[0] != here[1]
+    assert there == here and here[0][:3] == (True, 1, 1) and here[0] != here[1]
 
 
-def test_a_notebooks_cached_function_generator_and_class_survive_the_trip(tmp_path):
+def test_a_notebooks_cached_function_generator_and_class_survive_the_trip():
     notebook = {"__name__": "__main__"}
     code = "import functools, torch\nfrom numpy.random import rand\nGAIN = 1\n"
     code += "@functools.cache\ndef two(): return 2\ndef measure(seed): return two() * rand()\n"
@@ -129,8 +132,8 @@ def test_a_notebooks_cached_function_generator_and_class_survive_the_trip(tmp_pa
     there, here = (ppo.map_seeds(notebook["measure"], 2, n_jobs=n) for n in (2, 1))
     assert there == here and here[0] != here[1]
     arms = {"own": ppo.Arm(ppo.Clip(), actor=notebook["Net"])}
-    for _ in range(2):  # from the workers, and then from the folder
-        ppo.compare(Counter, arms, tiny(), 2, n_jobs=2, keep=tmp_path)
+    run = ppo.compare(Counter, arms, tiny(), 2, n_jobs=2).runs["own"][0]
+    assert type(run.agent.policy.actor) is notebook["Net"]
     notebook["GAIN"] = 0
     assert not notebook["Net"](1, 1)(torch.ones(1, 1)).any()
 
@@ -141,19 +144,20 @@ def test_an_error_that_cannot_be_unpickled_still_says_what_happened(write):
     world = write(
         text + "def fail(seed):\n    warnings.warn('look out')\n    raise Odd('goat', 'wall')"
     )
-    with pytest.raises(RuntimeError, match=r"(?s)Odd: goat hit wall.*with seed.*look out"):
+    with (
+        pytest.warns(UserWarning, match="look out"),
+        pytest.raises(RuntimeError, match=r"(?s)Odd: goat hit wall.*with seed"),
+    ):
         ppo.map_seeds(world.fail, 2, n_jobs=2)
 
 
-def test_a_relative_import_inside_a_function_counts_and_a_log_does_not(write, tmp_path):
+def test_a_relative_import_inside_a_function_reads_the_file_anew(write):
     pay = "self.log()\n    def log(self):\n        from .rules import PAY\n"
     pay += "        with open('log.txt', 'a') as file: file.write('.')\n        return PAY"
     world = write(WORLD % pay, "my_src.world")
     for pay in (1, 30):
         write(f"PAY = {pay}", "my_src.rules", load=False)
-        assert score(world.Pay, keep="runs") == pay
-    logged = (tmp_path / "log.txt").stat().st_size
-    assert score(world.Pay, keep="runs") == 30 and (tmp_path / "log.txt").stat().st_size == logged
+        assert score(world.Pay) == pay
 
 
 def test_modules_may_import_each_other(write):
@@ -170,7 +174,7 @@ def test_an_import_inside_a_function_reads_the_file_anew(write):
 
     for pay in (1, 20):
         write(WORLD % pay, load=False)
-        assert score(make, keep="runs") == pay
+        assert score(make) == pay
 
 
 def test_an_import_inside_a_function_gets_the_values_that_were_set_here(write):
@@ -180,8 +184,9 @@ def test_an_import_inside_a_function_gets_the_values_that_were_set_here(write):
         return Pay()
 
     world = write(WORLD % "LEVEL")
-    for world.LEVEL in (3, 4):
-        assert score(make, keep="runs") == world.LEVEL
+    world.LEVEL = 3
+    with pytest.warns(UserWarning, match="my_world.LEVEL"):
+        assert score(make) == 3
 
 
 def test_an_id_inside_a_factory_is_known_and_its_changes_count(write):
@@ -192,7 +197,7 @@ def test_an_id_inside_a_factory_is_known_and_its_changes_count(write):
         write(WORLD % pay)
         gym.registry.pop("Mine-v0", None)
         gym.register("Mine-v0", "my_world:Pay")
-        assert score(make, keep="runs") == -pay
+        assert score(make) == -pay
 
 
 def test_the_working_folder_its_files_and_the_environment_go_along(write, tmp_path, monkeypatch):
@@ -203,13 +208,6 @@ def test_the_working_folder_its_files_and_the_environment_go_along(write, tmp_pa
         monkeypatch.setenv("MY_TIP", f"0.{pay}")
         (tmp_path / str(pay) / "pay.txt").write_text(str(pay), encoding="utf-8")
         assert score(world.Pay) == pytest.approx(1.1 * pay)
-
-
-def test_a_kept_run_goes_stale_with_its_data_file(write, tmp_path):
-    world = write(WORLD % "float(open('pay.txt').read())")
-    for pay in (1, 2):
-        (tmp_path / "pay.txt").write_text(str(pay), encoding="utf-8")
-        assert score(world.Pay, n_jobs=1, keep="runs") == pay
 
 
 def test_what_cannot_travel_runs_here_and_says_so():
@@ -228,14 +226,5 @@ def test_the_users_class_comes_back_untouched(write):
 
 
 def test_a_workers_warning_reaches_the_user():
-    with pytest.warns(UserWarning, match="NormalizeObservation keeps statistics"):
-        score(lambda: gym.wrappers.NormalizeObservation(Counter()))
-
-
-def test_a_library_is_known_wherever_it_is_installed(write, tmp_path):
-    (tmp_path / "my_lib-1.dist-info").mkdir()
-    (tmp_path / "my_lib-1.dist-info" / "RECORD").write_text("my_lib/a.py,,", encoding="utf-8")
-    write("", "my_lib.a"), write("", "my_own")
-    assert own_code.is_library("my_lib.a") and not own_code.is_library("my_own")
-    assert own_code.is_installed("x", "/home/me/.local/lib/python3.11/site-packages/x/y.py")
-    assert not own_code.is_installed("x", "/home/me/project/x/y.py")
+    with pytest.warns(UserWarning, match="look out"):
+        score(lambda: warnings.warn("look out", stacklevel=1) or Counter())

@@ -8,7 +8,7 @@ import time
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
-from ...plumbing.progress import Progress
+from ...bookkeeping.progress import Progress
 from ...utils.wording import counted
 from .figures import Provisional, picture_bundle
 from .palette import styles

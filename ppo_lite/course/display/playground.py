@@ -14,8 +14,8 @@ import numpy as np
 
 from ... import Run
 from ...config import Config
+from ...envs import EnvSource
 from ...objectives import AdaptiveKL, Clip, FixedKL, Objective, PolicyGradient, Unclipped
-from ...plumbing.envs import EnvSource
 from ...study.stack.training import score_stack, train_stack
 from ...study.summary import iqm_where_measured
 from ...utils.seeding import derive_seeds
@@ -30,13 +30,13 @@ from .widgets import choice, notice, register, slider
 SEEDS, EPISODES = 8, 30
 FIRST_FRAME, NEXT_FRAMES = 0.1, 0.4  # seconds of training before a picture
 DESCRIPTION = (
-    f"The return, the KL and the clip fraction of each try, as the IQM of {SEEDS} seeds. For the "
-    "package's objectives that do not clip, the last is the share of ratios outside 0.8 to 1.2."
+    f"The return, the KL and the clip fraction of each try, as the IQM of {SEEDS} seeds. The last "
+    "is the share of ratios further from 1 than the try's ε, or than 0.2 if it has none."
 )
 PANELS = {
     "episode_return": "return of finished episodes",
     "kl": "KL(old ‖ new) of each update",
-    "clip_fraction": "clip fraction",
+    "clip_fraction": "clip fraction, at ε or else 0.2",
 }
 TASKS: dict[str, tuple[EnvSource, Config]] = {
     "CartPole": ("CartPole-v1", SHORT_RUN),

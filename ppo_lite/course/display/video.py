@@ -14,8 +14,8 @@ from PIL import Image
 from torch import Tensor
 
 from ... import Agent
-from ...plumbing.layout import columns_for
-from ...plumbing.vectors import EnvSource, make_env, side_by_side
+from ...envs.layout import columns_for
+from ...envs.making import EnvSource, make_env, side_by_side
 from ...utils.files import PathLike
 from ...utils.seeding import seeded
 from ...utils.validation import require_integer
@@ -103,7 +103,8 @@ Steps = Iterator[tuple[float, bool, bool]]
 def _play(world: Any, agent: Player | None, seed: int) -> Steps:
     team = side_by_side([world])  # a lone agent is a team of one
     if isinstance(agent, Agent):  # `act` finds each part by its key, so only the check matters
-        columns_for(agent.policy, team.observation_space, team.action_space)
+        learnt = agent.policy.observation_space, agent.policy.actions.space
+        columns_for(learnt, (team.observation_space, team.action_space))
     team.reset(seed)
     space = team.action_space
     space.seed(seed)

@@ -5,7 +5,7 @@ runs of a stack share those calls. They share nothing else: each run draws the r
 `train` would draw for its seed, and takes the same steps, up to rounding.
 
     training       the loop, and the scoring after it
-    members        what keeps the runs apart
+    generators     each run's random numbers
     environments   every run's N environments
     networks       the stacked actors and critics
     updating       an update of every run, with its `minibatches` and `optimizers`

@@ -12,7 +12,7 @@ from ...batch import Batch, Minibatch
 from .networks import StackedPolicy
 
 
-class Rows:
+class StackedBatch:
     """The batches of S runs end to end, from which minibatches are picked."""
 
     def __init__(self, policy: StackedPolicy, batches: Sequence[Batch]) -> None:
@@ -25,19 +25,19 @@ class Rows:
         ]
         self.fields["inputs"] = torch.cat(inputs)
 
-    def pick(self, chosen: Sequence[np.ndarray], width: int) -> "Picked":
+    def pick(self, chosen: Sequence[np.ndarray], width: int) -> "PaddedMinibatch":
         """Each run's `chosen` rows, padded to `width` with repeats of the first."""
         index = np.empty((len(chosen), width), np.int64)
         for row, own, start in zip(index, chosen, self.starts):
             row[: len(own)] = start + own
             row[len(own) :] = row[0] if len(own) else 0
-        return Picked(self, torch.from_numpy(index), [len(own) for own in chosen])
+        return PaddedMinibatch(self, torch.from_numpy(index), [len(own) for own in chosen])
 
 
-class Picked:
+class PaddedMinibatch:
     """A padded minibatch for each run. Each field is `[S * M, ...]`, and made when first needed."""
 
-    def __init__(self, rows: Rows, index: Tensor, sizes: list[int]) -> None:
+    def __init__(self, rows: StackedBatch, index: Tensor, sizes: list[int]) -> None:
         self.rows, self.index, self.sizes = rows, index.flatten(), sizes
         self.shape, self.distributions = index.shape, rows.policy.actions
         self._split: dict[str, Sequence[Tensor]] = {}
@@ -90,7 +90,9 @@ class OneRun(Minibatch):
 
     FIELDS = (*Batch.__match_args__[:7], "params", "log_prob", "values")
 
-    def __init__(self, picked: Picked, run: int, progress: float, clip_scale: float) -> None:
+    def __init__(
+        self, picked: PaddedMinibatch, run: int, progress: float, clip_scale: float
+    ) -> None:
         self._picked, self._run, self._actions = picked, run, picked.distributions
         self.progress, self.clip_scale = progress, clip_scale
 
@@ -113,7 +115,7 @@ class AllRuns(Minibatch):
     that row's outputs, so the gradient can be given the right weights on its way back from those.
     """
 
-    def __init__(self, picked: Picked, clip_scale: Any, kl_scale: Tensor | None) -> None:
+    def __init__(self, picked: PaddedMinibatch, clip_scale: Any, kl_scale: Tensor | None) -> None:
         self._picked, self._actions = picked, picked.distributions
         self.clip_scale, self._kl_scale = clip_scale, kl_scale  # [S, 1] where runs differ
         self.params = _reweighted(picked.stacked_params, picked.shares[..., None])

@@ -1,7 +1,7 @@
 """The policies of S runs as one, on tensors `[S, M, ...]`."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn.functional import pad
 from torch.nn.utils import parameters_to_vector
 
-from ...actions import BoxActions
-from ...extensions.normalization import Normalizer
+from ...actions import BoxActions, MultiActions
+from ...normalization import Normalizer
 from ...policy import Policy
-from .members import Member
+from .generators import Generators
 
 PARTS = ("actor", "critic")
 REGISTER = 16  # floats in the widest vector register
@@ -85,18 +85,26 @@ class StackedPolicy:
         """Inputs `[S, M, D]` -> `[S, M]`."""
         return _mlp(x, self._pieces("critic")).squeeze(-1)
 
-    def sample(self, obs: Tensor, members: Sequence[Member], playing: Any) -> tuple[Tensor, Tensor]:
+    def sample(
+        self, obs: Tensor, generators: Sequence[Generators], playing: Any
+    ) -> tuple[Tensor, Tensor]:
         """`[S, N, D]` -> params and actions. Only a run that is `playing` draws random numbers."""
+        params, actions = self.params(self.scaled(obs)), self.actions
 
-        def noise(like: Tensor, kind: str) -> Tensor:
+        def noise(like: Tensor, fill: Callable[..., Tensor]) -> Tensor:
             drawn = torch.ones(like.shape)
-            for rows, member, plays in zip(drawn, members, playing):
+            for rows, rngs, plays in zip(drawn, generators, playing):
                 if plays:
-                    getattr(rows, kind)(generator=member.generator)
+                    fill(rows, generator=rngs.torch)
             return drawn
 
-        params = self.params(self.scaled(obs))
-        return params, self.actions.sample(params, noise)
+        if isinstance(actions, BoxActions):
+            mean, log_std = params.chunk(2, dim=-1)
+            return params, mean + log_std.exp() * noise(mean, Tensor.normal_)
+        # Each choice waits a random time, at a rate equal to its probability, and the first one
+        # wins. That is how `torch.multinomial` draws, but it takes one generator for all rows.
+        logits = actions.logits(params) if isinstance(actions, MultiActions) else params
+        return params, (logits.softmax(-1) / noise(logits, Tensor.exponential_)).argmax(-1)
 
     def _pieces(self, part: str) -> list[Tensor]:
         shapes = self.shapes[part]

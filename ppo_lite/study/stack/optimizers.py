@@ -1,4 +1,4 @@
-"""What `Optimizer` does, for each row of stacked weights on its own.
+"""What clipping and a torch optimiser do, for each row of stacked weights on its own.
 
 torch.optim cannot serve here. It has one learning rate and one count of steps for a whole tensor,
 while runs anneal at their own pace, and sit out the steps after their early stop.
@@ -7,7 +7,7 @@ while runs anneal at their own pace, and sit out the steps after their early sto
 import torch
 from torch import Tensor
 
-from ...plumbing.optimizers import Settings
+from ...optimizers import OptimizerSettings
 
 MEAN_DECAY, SQUARE_DECAY, RMSPROP_DECAY = 0.9, 0.999, 0.99  # torch.optim's defaults
 
@@ -15,23 +15,22 @@ MEAN_DECAY, SQUARE_DECAY, RMSPROP_DECAY = 0.9, 0.999, 0.99  # torch.optim's defa
 class StackedOptimizer:
     """For `weights` `[S, W]`."""
 
-    def __init__(self, weights: Tensor, settings: Settings) -> None:
-        self.weights, self.settings = weights, settings
+    def __init__(self, weights: Tensor, settings: OptimizerSettings, eps: float) -> None:
+        self.weights, self.settings, self.eps = weights, settings, eps
         self.means, self.squares = torch.zeros(2, *weights.shape)
         self.counts = [0] * len(weights)
 
     @torch.no_grad()
     def step(self, rate_scales: list[float], stepping: list[bool]) -> list[float]:
         """Clip, follow and clear the gradient of the runs that are `stepping`. Returns lengths."""
-        (kind, rate, max_norm, eps), grads = self.settings, self.weights.grad
+        (kind, rate, max_norm), eps, grads = self.settings, self.eps, self.weights.grad
         if grads is None:  # no loss reached this network
             return [0.0] * len(stepping)
         self.weights.grad, mask = None, column(stepping)
         if not all(stepping):
             grads.masked_fill_(mask == 0, 0.0)
         lengths = torch.linalg.vector_norm(grads, dim=1, keepdim=True)
-        if max_norm is not None:
-            grads *= (max_norm / (lengths + 1e-6)).clamp(max=1)
+        grads *= (max_norm / (lengths + 1e-6)).clamp(max=1)
 
         rates = [rate * scale * steps for scale, steps in zip(rate_scales, stepping)]
         if kind == "rmsprop":

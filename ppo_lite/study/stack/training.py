@@ -11,23 +11,23 @@ from torch import Tensor
 
 from ...advantages import AdvantageFn, gae
 from ...batch import Batch, make_batch
+from ...bookkeeping.history import Callback, History
+from ...bookkeeping.run import Run
 from ...config import Config
-from ...extensions.normalization import scaled_rewards
+from ...envs import EnvSource
+from ...envs.making import close
 from ...objectives import Objective
-from ...plumbing.envs import EnvSource
-from ...plumbing.history import Callback, History
-from ...plumbing.optimizers import settings_of
-from ...plumbing.run import Run
-from ...plumbing.vectors import unless_side_by_side
+from ...optimizers import optimizer_settings
 from ...policy import Policy
-from ...rollout import Rollout
-from ...study.evaluation import MAX_STEPS, evaluate, groups_of
+from ...rollout import Rollout, adapt_reward_scale
 from ...utils.seeding import seeded
+from ..evaluation import allowed_steps, evaluate, groups_of, unless_independent
+from ..pickling import own_copy
 from .environments import StackedEnvs
-from .members import Member, own_copy
+from .generators import Generators
 from .networks import StackedPolicy
 from .optimizers import StackedOptimizer
-from .updating import Turn, update_stack
+from .updating import RunUpdate, update_stack
 
 
 def check_stackable(config: Config, options: dict[str, Any]) -> None:
@@ -42,6 +42,11 @@ def check_stackable(config: Config, options: dict[str, Any]) -> None:
         )
 
 
+def most_in_a_stack(config: Config) -> int:
+    """More runs would be no faster, and more samples would only take memory."""
+    return max(1, min(32, 2**16 // (config.num_envs * config.horizon)))
+
+
 def train_stack(
     env: EnvSource,
     objective: Objective,
@@ -52,21 +57,21 @@ def train_stack(
     callback: Callback | None = None,
 ) -> list[Run]:
     """A run for each of `seeds`. `report` is told the seed and the row of every iteration."""
-    members = [Member(seed) for seed in seeds]
+    generators = [Generators(seed) for seed in seeds]
     objectives = [own_copy(objective) for _ in seeds]
     advantage_fns = [own_copy(advantage_fn) for _ in seeds]
     with seeded(0), ExitStack() as opened:  # for its single thread
-        envs = StackedEnvs(env, config.num_envs, members, opened)
+        envs = StackedEnvs(env, config.num_envs, generators, opened)
         histories = []
-        for member in members:
-            with member:
+        for rngs in generators:
+            with rngs:
                 history = History(Policy(*envs.spaces, config), 1, own_copy(callback))
-            history.listeners += [partial(report, member.seed)] if report else []
+            history.listeners += [partial(report, rngs.seed)] if report else []
             histories.append(history)
         policy = StackedPolicy([history.agent.policy for history in histories])
         optimizers = {
-            part: StackedOptimizer(policy.weights[part], settings)
-            for part, settings in settings_of(config).items()
+            part: StackedOptimizer(policy.weights[part], settings, config.optimizer_epsilon)
+            for part, settings in optimizer_settings(config).items()
         }
 
         steps, playing = np.zeros(len(seeds), int), np.ones(len(seeds), bool)
@@ -74,14 +79,14 @@ def train_stack(
             progress = (steps / config.total_steps).tolist()
             rollouts = _collect(envs, policy, config.horizon, playing)
             steps += [int(rollout.valid.sum()) for rollout in rollouts]
-            batches = _make_batches(rollouts, config, members, advantage_fns)
-            turns = [
-                Turn(member, batch, own, config, share)
-                for member, batch, own, share in zip(members, batches, objectives, progress)
+            batches = _make_batches(rollouts, config, generators, advantage_fns)
+            updates = [
+                RunUpdate(rngs, batch, own, config, share)
+                for rngs, batch, own, share in zip(generators, batches, objectives, progress)
             ]
-            for run, diagnostics in update_stack(policy, optimizers, turns, config).items():
+            for run, diagnostics in update_stack(policy, optimizers, updates, config).items():
                 own = objectives[run]
-                with members[run]:
+                with generators[run]:
                     histories[run].record(int(steps[run]), rollouts[run], own, diagnostics)
                     if hasattr(own, "adapted"):
                         objectives[run] = own.adapted(diagnostics["kl"])
@@ -97,7 +102,7 @@ def _collect(
     """Each run's rollout. That of a run that is not `playing` has no valid step."""
     seen, rows, returns, ended = [envs.obs], [], [], []
     for _ in range(horizon):
-        params, actions = policy.sample(seen[-1], envs.members, playing)
+        params, actions = policy.sample(seen[-1], envs.generators, playing)
         rows.append((params, actions, *envs.step(actions, playing)))
         seen.append(envs.obs)
         returns.append(envs.returns)
@@ -110,18 +115,18 @@ def _collect(
     log_prob = policy.actions.log_prob(params, actions)
     finished = [r[e].tolist() for r, e in zip(np.stack(returns, 1), np.stack(ended, 1))]
     fields = obs[:, :-1], actions, params, log_prob, values[:, :-1], values[:, 1:], *outcome, valid
-    scales = [own.reward_scale for own in policy.policies]
-    return [Rollout(*own, None, scale) for *own, scale in zip(*fields, finished, scales)]  # type: ignore[call-arg]
+    rollouts = [Rollout(*own) for own in zip(*fields, finished)]
+    return list(map(adapt_reward_scale, policy.policies, rollouts))
 
 
 def _make_batches(
     rollouts: list[Rollout],
     config: Config,
-    members: list[Member],
+    generators: list[Generators],
     advantage_fns: list[AdvantageFn],
 ) -> list[Batch]:
     if advantage_fns[0] is gae:  # it treats every environment alike, so one call serves all runs
-        rewards = torch.cat([scaled_rewards(rollout, config) for rollout in rollouts], 1)
+        rewards = torch.cat([r.rewards * r.reward_scale for r in rollouts], 1)
         names = "values", "next_values", "terminated", "truncated"
         values, next_values, terminated, truncated = (
             torch.cat([getattr(rollout, name) for rollout in rollouts], 1) for name in names
@@ -130,8 +135,8 @@ def _make_batches(
         found = gae(*steps, config.gamma, config.gae_lambda)
         advantage_fns = [partial(_given, own) for own in found.chunk(len(rollouts), dim=1)]
     batches = []
-    for rollout, member, advantage_fn in zip(rollouts, members, advantage_fns):
-        with member:
+    for rollout, rngs, advantage_fn in zip(rollouts, generators, advantage_fns):
+        with rngs:
             used = advantage_fn if rollout.valid.any() else partial(_given, rollout.rewards)
             batches.append(make_batch(rollout, config, used))
     return batches
@@ -142,28 +147,36 @@ def _given(advantages: Tensor, *_arguments: object) -> Tensor:
 
 
 @torch.no_grad()
-def score_stack(runs: Sequence[Run], env: EnvSource, seeds: Sequence[int], episodes: int) -> list:
+def score_stack(
+    runs: Sequence[Run],
+    env: EnvSource,
+    seeds: Sequence[int],
+    episodes: int,
+    max_steps: int | None = None,
+) -> list:
     """For each run, the mean of `evaluate` with its own seed and with sampled actions."""
     with seeded(0):
-        sample = unless_side_by_side(own_copy(env))
+        sample = unless_independent(own_copy(env))
     if sample is not None:
-        getattr(sample, "close", lambda: None)()
+        close(sample)
         scores = []
         for run, seed in zip(runs, seeds):
-            with Member(seed):  # which names the seed in an error
+            with Generators(seed):  # which names the seed in an error
                 scores.append(
-                    float(evaluate(run.agent, own_copy(env), episodes, seed, False).mean())
+                    float(
+                        evaluate(run.agent, own_copy(env), episodes, seed, False, max_steps).mean()
+                    )
                 )
         return scores
     policy, returns = StackedPolicy([run.agent.policy for run in runs]), []
     for groups in zip(*(groups_of(episodes, seed) for seed in seeds)):
-        members = [Member(group_seed, seed) for (_, group_seed), seed in zip(groups, seeds)]
+        generators = [Generators(group_seed, seed) for (_, group_seed), seed in zip(groups, seeds)]
         with seeded(0), ExitStack() as opened:
-            envs = StackedEnvs(env, groups[0][0], members, opened)
+            envs = StackedEnvs(env, groups[0][0], generators, opened)
             first, running = np.zeros(envs.shape), ~envs.ended
-            for _ in range(MAX_STEPS):
+            for _ in allowed_steps(max_steps, envs.time_limited):
                 playing = running.sum(1) > 0
-                envs.step(policy.sample(envs.obs, members, playing)[1], playing)
+                envs.step(policy.sample(envs.obs, generators, playing)[1], playing)
                 first[running] = envs.returns[running]
                 running &= ~envs.ended
                 if not running.any():

@@ -10,95 +10,95 @@ from torch import Tensor
 
 from ...batch import Batch
 from ...config import Config
-from ...objectives import AdaptiveKL, FixedKL, Objective
-from ...plumbing.monitor import BUILT_IN, Monitor
+from ...monitor import Monitor
+from ...objectives import AdaptiveKL, Clip, FixedKL, Objective, PolicyGradient, Unclipped
 from ...updating import value_loss
-from .members import Member
-from .minibatches import AllRuns, OneRun, Picked, Rows, shuffled_parts
+from .generators import Generators
+from .minibatches import AllRuns, OneRun, PaddedMinibatch, StackedBatch, shuffled_parts
 from .networks import StackedPolicy
 from .optimizers import StackedOptimizer, column
 
 NO_ROWS = np.zeros(0, np.int64)
+BUILT_IN = (PolicyGradient, Unclipped, FixedKL, AdaptiveKL, Clip)
 
 
-class Turn:
+class RunUpdate:
     """One run's part in one update. With an empty batch, it sits the update out."""
 
     def __init__(
-        self, member: Member, batch: Batch, objective: Objective, config: Config, progress: float
+        self, rngs: Generators, batch: Batch, objective: Objective, config: Config, progress: float
     ) -> None:
-        self.member, self.batch, self.objective, self.progress = member, batch, objective, progress
+        self.rngs, self.batch, self.objective, self.progress = rngs, batch, objective, progress
         self.rate_scale = 1 - progress if config.anneal_learning_rate else 1.0
         self.clip_scale = 1 - progress if config.anneal_clip else 1.0
         self.stepping = len(batch) > 0
         if self.stepping:
             self.monitor = Monitor(batch, objective, progress)
         parts = math.ceil(len(batch) / config.minibatch_size)
-        self._parts = shuffled_parts(len(batch), parts, config.epochs, member.generator)
+        self._parts = shuffled_parts(len(batch), parts, config.epochs, rngs.torch)
 
     def next_rows(self) -> np.ndarray:
         rows = next(self._parts, NO_ROWS) if self.stepping else NO_ROWS
         self.stepping = len(rows) > 0
         return rows
 
-    def view(self, picked: Picked, run: int) -> OneRun:
+    def view(self, picked: PaddedMinibatch, run: int) -> OneRun:
         return OneRun(picked, run, self.progress, self.clip_scale)
 
 
 def update_stack(
     policy: StackedPolicy,
     optimizers: dict[str, StackedOptimizer],
-    turns: Sequence[Turn],
+    updates: Sequence[RunUpdate],
     config: Config,
 ) -> dict[int, dict[str, float]]:
     """Improve every run's weights in place. Returns the diagnostics of those that took part."""
-    rows = Rows(policy, [turn.batch for turn in turns])
-    rate_scales = [turn.rate_scale for turn in turns]
-    while any(map(len, chosen := [turn.next_rows() for turn in turns])):
+    rows = StackedBatch(policy, [update.batch for update in updates])
+    rate_scales = [update.rate_scale for update in updates]
+    while any(map(len, chosen := [update.next_rows() for update in updates])):
         picked = rows.pick(chosen, config.minibatch_size)
-        _backward(picked, turns, config)
-        stepping = [turn.stepping for turn in turns]
+        _backward(picked, updates, config)
+        stepping = [update.stepping for update in updates]
         lengths = {name: each.step(rate_scales, stepping) for name, each in optimizers.items()}
-        for turn, *own in zip(turns, *lengths.values()):
-            if turn.stepping:
-                with nullcontext() if math.isfinite(sum(own)) else turn.member:  # it will raise
-                    turn.monitor.end_step(dict(zip(lengths, own)))
+        for update, *own in zip(updates, *lengths.values()):
+            if update.stepping:
+                with nullcontext() if math.isfinite(sum(own)) else update.rngs:  # it will raise
+                    update.monitor.see_gradients(*own)
 
     reports = {}
     with torch.no_grad():
-        everything = [np.arange(len(turn.batch)) for turn in turns]
+        everything = [np.arange(len(update.batch)) for update in updates]
         after = rows.pick(everything, config.num_envs * config.horizon)
-        for run, (turn, alone) in enumerate(zip(turns, policy.policies)):
-            if len(turn.batch):
-                rate = config.learning_rate * turn.rate_scale
-                reports[run] = turn.monitor.report(turn.view(after, run), rate)
+        for run, (update, alone) in enumerate(zip(updates, policy.policies)):
+            if len(update.batch):
+                rate = config.learning_rate * update.rate_scale
+                reports[run] = update.monitor.report(update.view(after, run), rate)
                 if alone.normalizer is not None:
-                    alone.normalizer.observe(turn.batch.obs)
+                    alone.normalizer.observe(update.batch.obs)
     policy.gather_normalizers()
     return reports
 
 
-def _backward(picked: Picked, turns: Sequence[Turn], config: Config) -> None:
+def _backward(picked: PaddedMinibatch, updates: Sequence[RunUpdate], config: Config) -> None:
     """Give each run's weights the gradient of its own loss, and stop a run at its `max_kl`."""
     # The package's objectives are called once for all runs. One of the user's may do anything with
     # its rows, so it is called for each run.
-    shared = _shared_objective([turn.objective for turn in turns])
+    shared = _shared_objective([update.objective for update in updates])
     kls = None if config.max_kl is None else (picked.stacked("kl") * picked.shares).sum(1).tolist()
     own_surrogates = []
-    for run, turn in enumerate(turns):
-        if not turn.stepping:
+    for run, update in enumerate(updates):
+        if not update.stepping:
             continue
-        mb = turn.monitor.begin_step(turn.view(picked, run))
+        update.monitor.see_minibatch(mb := update.view(picked, run))
         if kls and config.max_kl is not None and kls[run] > config.max_kl:
-            turn.stepping = False
+            update.stepping = False
         elif shared is None:
-            with turn.member:
-                surrogate = turn.monitor.checked(turn.objective(mb))
-                turn.monitor.require_finite(surrogate)
+            with update.rngs:
+                update.monitor.see_losses(surrogate := update.objective(mb))
             own_surrogates.append(surrogate.reshape(()))
 
     objective, betas = shared or (None, None)
-    scales = column([turn.clip_scale for turn in turns]) if config.anneal_clip else 1.0
+    scales = column([update.clip_scale for update in updates]) if config.anneal_clip else 1.0
     everyone = AllRuns(picked, scales, betas)
     loss = value_loss(everyone, config.value_clip)
     if objective is not None:

@@ -6,7 +6,7 @@ import torch
 
 import ppo_lite as ppo
 from ppo_lite.course import CAUTIOUS, TabularEnv, cliff_env, make_cliff
-from ppo_lite.plumbing.arrays import Arrays
+from ppo_lite.envs.arrays import ArrayEnvs
 
 CLIFF, WINDY = make_cliff(), make_cliff(gust=0.2)
 EDGE = torch.eye(3)[[2] * 30 + [1] * 20]  # seaward until the richest grass, and then straight
@@ -49,7 +49,7 @@ def test_the_environment_ends_in_the_sea_or_after_the_last_column():
 def test_the_array_rules_are_the_environments():
     for seed in range(20):
         plain = TabularEnv(WINDY)
-        arrays, ended = Arrays(plain.array_rules(), 1), False
+        arrays, ended = ArrayEnvs(plain.array_rules(), 1), False
         plain.reset(seed=seed), arrays.reset(seed)
         while not ended:
             state, reward, ended, *_ = plain.step(1 + seed % 2)

@@ -172,8 +172,7 @@ def _record(program: type[Program], config: ppo.Config, like: Chart | None = Non
                 for weight in weights:
                     weight.normal_(0, 0.5 * _narrowing(weight.shape[1:]) ** 0.5)
             for name, optimizer in self.optimizers.items():
-                optimizer.rate *= _narrowing(chart.hidden[name])
-                optimizer.step = partial(self._step, name, optimizer.step)
+                optimizer.param_groups[0]["lr"] *= _narrowing(chart.hidden[name])
 
         def make_policy(self) -> ppo.Policy:
             if like is None:
@@ -198,7 +197,7 @@ def _record(program: type[Program], config: ppo.Config, like: Chart | None = Non
             self._note(ADVANTAGES, batch.advantages)
             return super().update(batch)
 
-        def _step(self, name: str, step: Any, *arguments: Any, **options: Any) -> float:
+        def step(self, name: str) -> float:
             self._steps += name == "actor"
             weights = self.policy.parameters_of(name)
             parts = [0 * w if w.grad is None else w.grad for w in weights]
@@ -206,7 +205,7 @@ def _record(program: type[Program], config: ppo.Config, like: Chart | None = Non
             self._note(
                 ACTOR if name == "actor" else CRITIC, torch.cat([p.flatten() for p in parts]), when
             )
-            return step(*arguments, **options)
+            return super().step(name)
 
         def _note(self, what: str, numbers: Any, when: str = "") -> None:
             reading = torch.as_tensor(numbers).detach().double().flatten()

@@ -2,11 +2,13 @@
 
 import torch
 from torch import Tensor
+from torch.nn.utils import clip_grad_norm_
 
 import ppo_lite as ppo
 
-from ....plumbing.envs import EnvSource
-from ....plumbing.monitor import diagnostics
+from ....envs import EnvSource
+from ....monitor import diagnostics
+from ....optimizers import optimizer_settings
 from ....updating import minibatches
 
 
@@ -62,10 +64,17 @@ class Program:
         log = {"first_ratio_error": (self.look(batch).ratio - 1).abs().max().item()}
         for rows in minibatches(batch, self.config):
             mb = self.look(rows)
+            self.policy.zero_grad()
             (self.actor_loss(mb) + self.critic_loss(mb)).backward()
-            log |= {f"{name}_grad_norm": part.step(1) for name, part in self.optimizers.items()}
+            log |= {f"{part}_grad_norm": self.step(part) for part in ("actor", "critic")}
         with torch.no_grad():
             return log | diagnostics(self.look(batch), epsilon=0.2)
+
+    def step(self, part: str) -> float:
+        limit = optimizer_settings(self.config)[part].max_grad_norm
+        length = clip_grad_norm_(self.policy.parameters_of(part), limit)
+        self.optimizers[part].step()
+        return length.item()
 
     @classmethod
     def train(cls, env: EnvSource, config: ppo.Config, seed: int = 0) -> ppo.Run:
@@ -76,4 +85,4 @@ class Program:
                 history.append(
                     {"steps": envs.steps, "episode_return": program.episode_return, **log}
                 )
-        return ppo.Run.from_rows(ppo.Agent(program.policy, config.reward_scale or 1.0), history)
+        return ppo.Run.from_rows(ppo.Agent(program.policy), history)

@@ -8,8 +8,8 @@ import torch
 import ppo_lite as ppo
 from ppo_lite.course import challenge
 from ppo_lite.course.lessons.lesson07.wind import Wind
-from ppo_lite.plumbing.arrays import Arrays
-from ppo_lite.plumbing.copies import Copies
+from ppo_lite.envs.arrays import ArrayEnvs
+from ppo_lite.envs.serial import SerialEnvs
 
 NAME = "learn_in_one_environment"
 
@@ -88,7 +88,7 @@ def test_the_ways_out_fail(answer, mistake):
 
 
 def test_the_wind_on_arrays_is_the_plain_wind():
-    plain, arrays = Copies([Wind(3) for _ in range(5)]), Arrays(Wind(3).array_rules(), 5)
+    plain, arrays = SerialEnvs([Wind(3) for _ in range(5)]), ArrayEnvs(Wind(3).array_rules(), 5)
     assert np.array_equal(plain.reset(7), arrays.reset(7))
     for actions in np.random.default_rng(0).integers(4, size=(12, 5)):
         assert all(map(np.array_equal, plain.step(actions), arrays.step(actions)))

@@ -1,0 +1,1 @@
+"""What `train` does besides learning: checking arguments, recording, showing and resuming."""

@@ -1,0 +1,77 @@
+"""However an environment keeps its random numbers, its episodes differ, or the error says why."""
+
+import random
+
+import numpy as np
+import pytest
+import torch
+from toys import TINY, Counter, start
+
+import ppo_lite as ppo
+
+
+def guessing(reseed, draw):
+    class Guess(Counter):
+        def __init__(self):
+            super().__init__(length=1)
+
+        def reset(self, seed=42, options=None):
+            reseed(self, seed)
+            self.t, self.reward = 0, float(draw(self))
+            return [self.reward], {}
+
+    return Guess
+
+
+def own_state(env, seed):
+    if not isinstance(env.np_random, np.random.RandomState):
+        env.np_random = np.random.RandomState()
+    if seed is not None:
+        env.np_random.seed(seed)
+
+
+WAYS = {
+    "np_random": (lambda env, seed: Counter.reset(env, seed=seed), lambda e: e.np_random.random()),
+    "RandomState": (own_state, lambda env: env.np_random.rand()),
+    "numpy": (lambda _, seed: seed is None or np.random.seed(seed), lambda _: np.random.rand()),
+    "python": (lambda _, seed: seed is None or random.seed(seed), lambda _: random.random()),
+    "torch": (lambda _, seed: seed is None or torch.manual_seed(seed), lambda _: torch.rand(())),
+}
+
+
+@pytest.mark.parametrize(("reseed", "draw"), WAYS.values(), ids=WAYS)
+def test_a_default_seed_is_not_used_for_later_episodes(reseed, draw):
+    agent = ppo.train(guessing(reseed, draw), config=TINY).agent
+    assert len(set(ppo.evaluate(agent, guessing(reseed, draw), 10))) == 10
+
+
+@pytest.mark.parametrize(("reseed", "draw"), WAYS.values(), ids=WAYS)
+def test_the_same_seed_at_every_reset_is_refused(reseed, draw):
+    stuck = guessing(lambda env, seed: reseed(env, 7), draw)
+    with pytest.raises(ValueError, match="to the same seed every time"):
+        ppo.train(stuck, config=TINY)
+    with pytest.raises(ValueError, match="to the same seed every time"):
+        ppo.evaluate(ppo.Agent(start(Counter)[1]), stuck, 3, deterministic=False)
+
+
+def test_a_fixed_layout_with_a_random_start_is_no_fault():
+    def reseed(env, seed):
+        Counter.reset(env, seed=seed)
+        env.layout = np.random.default_rng(0)
+
+    env = guessing(reseed, lambda env: env.layout.random() + env.np_random.random())
+    assert len(set(ppo.evaluate(ppo.train(env, config=TINY).agent, env, 5))) == 5
+
+
+def test_a_random_state_that_is_made_once_stays_the_environments_own():
+    class Coin(Counter):
+        def __init__(self):
+            super().__init__()
+            self.np_random = np.random.RandomState(0)
+
+        def reset(self, seed=None, options=None):
+            self.t = 0
+            return [self.np_random.randint(100)], {}
+
+    with ppo.Envs(Coin, 1) as envs:
+        assert envs.obs.item() == np.random.RandomState(0).randint(100)
