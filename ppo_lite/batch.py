@@ -48,7 +48,7 @@ def make_batch(rollout: Rollout, config: Config, advantage_fn: AdvantageFn = gae
     r, valid = rollout, rollout.valid
     rewards = r.rewards * (config.reward_scale or r.reward_scale)
     # Advantages need the steps in order, `[T, N]`. They get copies, in case they work in place.
-    steps = [x.clone() for x in (rewards, r.values, r.next_values, r.terminated, r.truncated)]
+    steps: list = [x.clone() for x in (rewards, r.values, r.next_values, r.terminated, r.truncated)]
     advantages = advantage_fn(*steps, config.gamma, config.gae_lambda)  # type: ignore[call-arg]
     if not isinstance(advantages, Tensor):
         raise TypeError(f"advantage_fn must return a tensor, not {type(advantages).__name__}.")

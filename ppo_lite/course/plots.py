@@ -246,7 +246,7 @@ def dashboard(
                 axes.set_ylim(-1, 1.05)
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.set(title=label, xlabel="steps" if "steps" in run.history else "iteration")
-            if key == "clip_fraction" and len(ranges := run.history.get("clip_range", ())):
+            if key == "clip_fraction" and len(ranges := run.history.get("clip_range", np.zeros(0))):
                 start = "from " if ranges[0] != ranges[-1] else ""
                 axes.set_title(f"{label}, ε {start or '= '}{ranges[0]:.2g}")
             if title:

@@ -103,5 +103,5 @@ class SerialEnvs(Backend):
         return self._take(obs), as_reward(reward), bool(terminated), bool(truncated)
 
     def _take(self, obs: Any) -> np.ndarray:
-        self.raw = {None: obs}  # the latest by agent, as the environment gave it
+        self.raw: dict = {None: obs}  # the latest by agent, as the environment gave it
         return flatten(self.observation_space, obs)

@@ -43,6 +43,8 @@ class Envs:
     A team of A agents has a row for each, so that `obs`, actions and steps have N * A rows.
     """
 
+    obs: Tensor  # [N, D]
+
     def __init__(
         self, env: EnvSource, num_envs: int, seed: int = 0, with_state: bool = False
     ) -> None:
@@ -78,7 +80,7 @@ class Envs:
         earned, acting = rewards, self._backend.acting
         if self.team_size > 1:  # a team earns the mean of its rewards, and plays while anybody acts
             earned = earned.reshape(-1, self.team_size).mean(1)
-            acting = acting.reshape(-1, self.team_size).any(1)
+            acting = acting.reshape(-1, self.team_size).sum(1) > 0
         self.returns, self.ended = np.where(playing, self.returns + earned, 0.0), ~acting
         fields = rewards.astype(np.float32), terminated, truncated, valid
         step = Step(*map(torch.from_numpy, fields))
@@ -105,7 +107,7 @@ class Envs:
         obs = np.array(
             obs if self._columns is None else obs[:, self._columns], np.float32, order="C"
         )
-        self.obs = torch.from_numpy(obs)  # [N, D]
+        self.obs = torch.from_numpy(obs)
         for name, values in (("an observation", obs), ("a reward", rewards)):
             if not np.isfinite(values).all():
                 row = np.argwhere(~np.isfinite(values))[0, 0]

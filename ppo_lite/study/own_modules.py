@@ -52,7 +52,9 @@ def checksums(module: ModuleType) -> Checksums:
     found: Checksums = {}
     for name, value in _members(module, module.__name__):
         with suppress(Exception):  # whatever cannot be pickled has its own way to say so
-            inner = value.fget if isinstance(value, property) else getattr(value, "__func__", value)
+            inner: Any = (
+                value.fget if isinstance(value, property) else getattr(value, "__func__", value)
+            )
             if isinstance(inner := inspect.unwrap(inner), FunctionType):
                 from_file = inner.__code__.co_filename == module.__file__
                 found[name, from_file] = joblib.hash([_meaning(inner.__code__), inner.__defaults__])

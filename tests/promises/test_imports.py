@@ -42,7 +42,9 @@ def test_no_module_imports_from_a_layer_above_it():
 
 
 def test_there_is_no_cycle():
-    order = TopologicalSorter({module: set(imports(module)) - {module} for module in TREES}).static_order()
+    order = TopologicalSorter(
+        {module: set(imports(module)) - {module} for module in TREES}
+    ).static_order()
     assert len(list(order)) == len(TREES)
 
 

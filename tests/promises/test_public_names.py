@@ -7,8 +7,12 @@ import dataclasses
 import importlib
 import inspect
 import json
+import re
 from pathlib import Path
 
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/source/*.py")]
+SHOWN = {word for page in PAGES for word in re.findall(r"[.`](\w+)", page.read_text("utf-8"))}
 RECORD = Path(__file__).parents[1] / "public_names.json"
 COURSE = ("", ".plots", ".maps", ".diagrams", ".probes", ".clinic", ".networks")
 MODULES = ("ppo_lite", *(f"ppo_lite.course{part}" for part in COURSE))
@@ -27,7 +31,7 @@ def arguments(thing):
 
 
 def public_names():
-    """A class's own members, and the recorded ones that it has come to inherit."""
+    """Of a class's members, those that a page or a lesson shows, and those already recorded."""
     found, known = {}, recorded()
     for module in map(importlib.import_module, MODULES):
         for name in module.__all__:
@@ -36,7 +40,7 @@ def public_names():
             for member in dir(thing) if inspect.isclass(thing) else ():
                 path = f"{module.__name__}.{name}.{member}"
                 own = member in vars(thing) and member[0] != "_" and member not in fields(thing)
-                if own or path in known:
+                if (own and member in SHOWN) or path in known:
                     found[path] = arguments(getattr(thing, member))
     return found
 
