@@ -8,7 +8,7 @@ of the whole command, from starting Python to writing the feedback.
 
 import argparse
 import csv
-import shutil
+import json
 import subprocess
 import sys
 import tempfile
@@ -34,12 +34,14 @@ def main() -> None:
     except ValueError as error:
         parser.error(str(error))
 
+    notebook = json.loads((NOTEBOOKS / "solutions" / f"{lesson}.ipynb").read_bytes())
+    # Without the cell by which the grader knows the solutions, and gives them no score.
+    notebook["cells"] = [cell for cell in notebook["cells"] if "drive_widgets()" not in str(cell)]
+
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder, "grades.csv")
         for student in range(options.students):
-            shutil.copy(
-                NOTEBOOKS / "solutions" / f"{lesson}.ipynb", Path(folder, f"{student}.ipynb")
-            )
+            Path(folder, f"{student}.ipynb").write_text(json.dumps(notebook), encoding="utf-8")
         python = [sys.executable, "-c", SPAWN + MAIN if options.spawn else MAIN]
         start = time.perf_counter()
         subprocess.run(

@@ -30,7 +30,9 @@ def own_notebooks(folder: Path) -> list[Submission]:
 
 def grade_own(notebooks: list[Submission]) -> list[Grade]:
     """A student's own code needs no sandbox, so it does not depend on macOS's untested one."""
-    return grade(notebooks, Limits(), confined=sys.platform == "linux")
+    return grade(
+        notebooks, Limits(), title="Checking your answers", confined=sys.platform == "linux"
+    )
 
 
 def next_lesson(folder: Path) -> str | None:
@@ -41,7 +43,11 @@ def next_lesson(folder: Path) -> str | None:
         copies = [each for each in found if each.lesson == lesson]
         if not copies or any(_fingerprint(each) in finished for each in copies):
             continue
-        grades = grade_own(copies)
+        try:
+            grades = grade_own(copies)
+        except OSError as error:  # which must not keep a student from their lessons
+            print(f"{copies[0].file} could not be checked: {error}", file=sys.stderr)
+            return copies[0].file
         best = max(grades, key=lambda one: (one.passed, one.submission.path.stem == lesson))
         if best.passed < len(best.results):
             return best.submission.file

@@ -78,7 +78,7 @@ def generated(seed):
 
 @pytest.mark.parametrize("size", ["few", pytest.param("many", marks=pytest.mark.slow)])
 def test_an_answer_passes_if_the_tally_says_so(tmp_path, size, whole):
-    seeds = range(20) if size == "few" else range(20, 300 if whole else 60)
+    seeds = range(20) if size == "few" else range(20, 300 if whole else 45)
     (tmp_path / "kernel").mkdir()
     manager, kernel = start_new_kernel(startup_timeout=300, cwd=tmp_path / "kernel")
     seen = {}

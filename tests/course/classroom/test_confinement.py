@@ -8,6 +8,7 @@ import sys
 import tempfile
 import textwrap
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -94,22 +95,28 @@ def grade_one(folder, notebook, **options):
 
 
 @pytest.fixture
-def servers():
-    with tempfile.TemporaryDirectory() as folder:  # a Unix socket needs a short path
-        kinds = {
-            "TCP": (socket.AF_INET, socket.SOCK_STREAM, ("127.0.0.1", 0)),
-            "UDP": (socket.AF_INET, socket.SOCK_DGRAM, ("127.0.0.1", 0)),
-            "UNIX": (socket.AF_UNIX, socket.SOCK_STREAM, f"{folder}/stream"),
-            "DATAGRAM": (socket.AF_UNIX, socket.SOCK_DGRAM, f"{folder}/datagram"),
-        }
-        made = {name: socket.socket(family, kind) for name, (family, kind, _) in kinds.items()}
-        for name, server in made.items():
-            server.bind(kinds[name][2])
-            if server.type == socket.SOCK_STREAM:
-                server.listen()
-        yield made
-        for server in made.values():
-            server.close()
+def short_path():
+    """A Unix socket needs one, such as the fork server's."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+@pytest.fixture
+def servers(short_path):
+    kinds = {
+        "TCP": (socket.AF_INET, socket.SOCK_STREAM, ("127.0.0.1", 0)),
+        "UDP": (socket.AF_INET, socket.SOCK_DGRAM, ("127.0.0.1", 0)),
+        "UNIX": (socket.AF_UNIX, socket.SOCK_STREAM, f"{short_path}/stream"),
+        "DATAGRAM": (socket.AF_UNIX, socket.SOCK_DGRAM, f"{short_path}/datagram"),
+    }
+    made = {name: socket.socket(family, kind) for name, (family, kind, _) in kinds.items()}
+    for name, server in made.items():
+        server.bind(kinds[name][2])
+        if server.type == socket.SOCK_STREAM:
+            server.listen()
+    yield made
+    for server in made.values():
+        server.close()
 
 
 @needs_linux_sandbox
@@ -119,7 +126,7 @@ def test_a_notebook_does_ordinary_things_and_reaches_nothing_else(tmp_path, serv
     before = state(file.parent)
     addresses = {name: server.getsockname() for name, server in servers.items()}
     actions = CHANGES | LOOKS | ORDINARY | {"quiet": QUIET}
-    if sys.modules["nono_py"].detect_abi().has_scoping:
+    if pytest.importorskip("nono_py").detect_abi().has_scoping:
         actions["signal"] = f"os.kill({os.getpid()}, 0)"
     one = grade_one(tmp_path, trying(actions, FILE=str(file), **addresses))
     assert worked(one.results["td_errors"].message) == {*ORDINARY, "quiet"}
@@ -193,12 +200,11 @@ def test_where_nothing_can_confine_grade_stops_and_progress_works(tmp_path, monk
 
 
 @needs_linux_sandbox
-def test_a_killed_run_leaves_no_copies_and_no_processes(tmp_path):
+def test_a_killed_run_leaves_no_copies_and_no_processes(tmp_path, short_path):
     save(tmp_path / "in" / "a.ipynb", td("open('running', 'w')", "while True: pass"))
-    (temporary := tmp_path / "temporary").mkdir()
     command = [sys.executable, "-m", "ppo_lite.course", "grade", tmp_path / "in", "--timeout=999"]
-    with psutil.Popen(command, env=os.environ | {"TMPDIR": str(temporary)}) as grader:
-        while not any("running" in files for _, _, files in os.walk(temporary)):
+    with psutil.Popen(command, env=os.environ | {"TMPDIR": str(short_path)}) as grader:
+        while not any("running" in files for _, _, files in os.walk(short_path)):
             assert grader.poll() is None
             time.sleep(0.1)
         started = grader.children(recursive=True)
@@ -206,7 +212,7 @@ def test_a_killed_run_leaves_no_copies_and_no_processes(tmp_path):
     for _ in range(600):
         started = [each for each in started if _is_alive(each)]
         time.sleep(0.1 * bool(started))
-    assert not started and not list(temporary.glob("ppo-lite-*"))
+    assert not started and not list(short_path.glob("ppo-lite-*"))
 
 
 def _is_alive(process):

@@ -37,7 +37,7 @@ def test_progress_is_a_line_for_each_lesson_between_the_total_and_what_is_next(
     shown = capsys.readouterr()
     lines = shown.out.splitlines()
     assert lines[0] == f"4 of {len(EXERCISES)} exercises passed"
-    assert len(lines) == len(BY_LESSON) + 3 and "Grading:" in shown.err
+    assert len(lines) == len(BY_LESSON) + 3 and "Checking your answers:" in shown.err
     assert lines[3] == f"  ###..  3 of 5  {LESSON}  to mend: critic_loss"
     assert lines[-2].startswith(f"{NAMES[5]}: It is not a Jupyter notebook")
     assert lines[-1] == "Next: action_log_prob, in 01_policy_gradient."
@@ -45,7 +45,7 @@ def test_progress_is_a_line_for_each_lesson_between_the_total_and_what_is_next(
     monkeypatch.chdir(course)
     tally()
     in_a_cell = capsys.readouterr().out
-    assert in_a_cell.endswith(shown.out) and "\rGrading:" in in_a_cell
+    assert in_a_cell.endswith(shown.out) and "\rChecking your answers:" in in_a_cell
 
 
 def test_a_folder_without_lessons_is_named(tmp_path):
@@ -80,6 +80,12 @@ def test_start_grades_a_finished_lesson_only_once(course, monkeypatch):
     monkeypatch.setattr(progress, "grade_own", lambda some: graded.extend(some) or grade_own(some))
     assert progress.next_lesson(course) == progress.next_lesson(course) == NAMES[1]
     assert [each.file for each in graded] == [NAMES[0], NAMES[1], NAMES[1]]
+
+
+def test_start_opens_a_lesson_even_if_it_cannot_be_checked(course, monkeypatch, capsys):
+    monkeypatch.setattr("tempfile.tempdir", str(course / "absent"))
+    assert progress.next_lesson(course) == NAMES[0]
+    assert "could not be checked" in capsys.readouterr().err
 
 
 RIGHT, WRONG = f"{TD_HEAD}    return {TD_RIGHT}", f"{TD_HEAD}    return rewards"

@@ -6,6 +6,7 @@
     handout      which of a notebook's `statements` are the lesson's, and which the student's
     batch        every submission, on the exercises that the `scheme` counts
     supervisor   a process and a `workspace` for a submission, held to its `limits` by a `meter`
+    confinement  keeps that process in its `scratch` folder; without it, the `write_guard` does
     replay/      runs the notebook in that process, and notes what its checks say
     outputs      the files: `spreadsheet`, `gradebook`, `reports` and `own_words`
 

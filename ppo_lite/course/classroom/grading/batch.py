@@ -31,11 +31,11 @@ def grade(
     submissions: list[Submission],
     limits: Limits,
     jobs: int | None = None,
-    bar: bool = True,
+    title: str = "Grading",
     scheme: Scheme | None = None,
     confined: bool = True,
 ) -> list[Grade]:
-    """A grade for each submission, in the same order.
+    """A grade for each submission, in the same order. `title` is that of the progress bar.
 
     Where this machine cannot confine them, only the `write_guard` applies. So a command that takes
     other people's notebooks must ask `confinement.obstacle` first.
@@ -44,9 +44,7 @@ def grade(
     if jobs is None:
         room = psutil.virtual_memory().available / 10**6 / (PROCESS_MEGABYTES + limits.megabytes)
         jobs = max(1, min(joblib.cpu_count(), int(room)))
-    # Before the threads start, since parsing changes the warning filters for a moment.
     counted = (scheme or Scheme()).points
-    scripts = [script(one, [*counted(one.lesson)]) if one.lesson else None for one in submissions]
     cancel = threading.Event()
 
     def grade_one(submission: Submission, code: Script | None) -> Grade:
@@ -63,18 +61,22 @@ def grade(
     futures: list[Future[Grade]] = []
     try:
         with (
-            tqdm(desc="Grading", total=len(submissions), unit="file", disable=not bar) as shown,
+            tqdm(desc=title, total=len(submissions), unit="file", leave=False) as bar,
             temporary_folder() as scratch,
             process_context(confined) as context,
             ThreadPoolExecutor(jobs) as pool,
         ):
             try:
+                scripts = []
+                for one in submissions:  # before any thread: parsing changes the warning filters
+                    scripts.append(script(one, [*counted(one.lesson)]) if one.lesson else None)
+                    bar.refresh()
                 futures += [pool.submit(grade_one, *pair) for pair in zip(submissions, scripts)]
                 waiting = set(futures)
                 while waiting:  # the bar's clock moves each second, even during one slow notebook
                     done, waiting = wait(waiting, timeout=1)
-                    shown.n += len([future.result() for future in done])
-                    shown.refresh()
+                    bar.n += len([future.result() for future in done])
+                    bar.refresh()
             finally:
                 cancel.set()
                 pool.shutdown(cancel_futures=True)

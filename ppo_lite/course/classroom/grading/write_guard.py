@@ -18,7 +18,10 @@ CHANGES = {
     **dict.fromkeys(("os.rename", "os.link", "os.symlink", "_winapi.CopyFile2"), 2),
 }
 """Python's audit events that change files, and how many of their first arguments are paths."""
-PROGRAMS = ("subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.fork")
+PROGRAMS = (
+    *("subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.fork"),
+    *("os.startfile", "_winapi.CreateProcess"),
+)
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 
