@@ -166,7 +166,7 @@ def _read_stage(data: object) -> Stage:
 
 def _read_mark(data: object) -> Mark:
     match data:
-        case [status, str(message), str(mistake), [*notes], [*missing]]:
+        case [str(status), str(message), str(mistake), [*notes], [*missing]]:
             return Mark(
                 Status(status), message, mistake, (*map(str, notes),), (*map(str, missing),)
             )
