@@ -4,7 +4,6 @@ nbdime's three-way merge does not fit. It needs the old edition whole, works on 
 time, so that no answer can follow its exercise to another, and leaves conflict markers in cells.
 """
 
-import ast
 import pkgutil
 import re
 from collections import defaultdict
@@ -23,7 +22,7 @@ from .questions import INVITATION, TAG, same_question
 from .releases import Edition, LessonCell, hashes, lines, pair_up, today
 from .student_work import StudentCell, defined_names, read_work
 
-LEFT_OVER = "## Your work from an earlier edition\n\nThese cells have no place in today's lessons."
+LEFT_OVER = "## Your work from an earlier edition\n\nToday's lessons have no place for these cells."
 BOTH_CHANGED = "*You changed the cell above, and so did the new edition. Your version was:*"
 NEEDED = "# From your earlier notebook, because your next cell uses it."
 
@@ -111,7 +110,7 @@ class Carrier:
         elif original.name.startswith("exercise_"):
             self._replace(place, _with(node))
         elif merged := _merge(original, node.source, fresh.source):
-            self._replace(place, _with(node, source=merged))
+            self._replace(place, _with(node if merged == node.source else fresh, source=merged))
         else:
             self._add(
                 place, new_markdown_cell(f"{BOTH_CHANGED}\n\n````python\n{node.source}\n````")
@@ -199,7 +198,7 @@ def _needed(cell: NotebookNode, origin: Sequence[NotebookNode], bound: set[str])
     """The old notebook's statements that `cell` relies on, for names that are not yet `bound`."""
     chosen: set[Statement] = set()
     latest = _statements([cell])
-    while missing := {name for each in latest for name in _free_names(each.code)} - bound:
+    while missing := {name for each in latest for name in each.reads | each.reads_later} - bound:
         bound |= missing
         latest = [e for e in _statements(origin) if e.binds & missing and not _is_gone(e.code)]
         chosen.update(latest)
@@ -209,13 +208,6 @@ def _needed(cell: NotebookNode, origin: Sequence[NotebookNode], bound: set[str])
 def _statements(cells: Sequence[NotebookNode]) -> list[Statement]:
     found = (each for cell in cells if cell.cell_type == "code" for each in split(0, cell.source))
     return [each for each in found if each.role is not Role.BROKEN]
-
-
-def _free_names(code: str) -> set[str]:
-    nodes = list(ast.walk(ast.parse(code)))
-    names = [node for node in nodes if isinstance(node, ast.Name)]
-    local = {node.id for node in names if isinstance(node.ctx, ast.Store)}
-    return {node.id for node in names} - local - {n.arg for n in nodes if isinstance(n, ast.arg)}
 
 
 def _is_gone(code: str) -> bool:

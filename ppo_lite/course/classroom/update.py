@@ -18,7 +18,7 @@ from .merging import Carrier, Draft
 from .releases import Edition, closest, is_stale, released, today
 from .student_work import parse_notebook, read_work
 
-BACKUP = "before-update"
+BACKUP, INCOMING = "before-update", ".incoming"
 
 
 @dataclass
@@ -59,7 +59,7 @@ def lesson_files(folder: Path) -> tuple[list[LessonFile], dict[str, str]]:
 
 def update(folder: Path) -> list[str]:
     """Returns what was done, in sentences."""
-    resumed = [path.parent for path in sorted(folder.glob(f"{BACKUP}-*/new"))]
+    resumed = [path.parent for path in sorted(folder.glob(f"{BACKUP}-*/{INCOMING}"))]
     report = [line for backup in resumed for line in _move_into_place(backup)]
     files, refused = lesson_files(folder)
     if not files and not any(Path(name).stem in lesson_sources() for name in refused):
@@ -80,6 +80,8 @@ def update(folder: Path) -> list[str]:
     }
     report += ["The solutions were replaced by today's."] * bool(solutions)
     report += [f"{name} was left alone: {reason}." for name, reason in refused.items()]
+    for name in [name for name in new if new[name] == old.get(name)]:
+        del new[name], old[name]
     if new or old:
         report += _move_into_place(_stage(folder, old, new))
     return report if new or old or resumed else [*report, "There is nothing to update."]
@@ -148,7 +150,7 @@ def _stale_solutions(folder: Path) -> list[str]:
 
 
 def _stage(folder: Path, old: dict[str, bytes], new: dict[str, bytes]) -> Path:
-    """A new subfolder with copies of the old files, and the new ones in its own subfolder `new`.
+    """A new subfolder with copies of the old files, and the new ones in a folder inside it.
 
     It appears whole or not at all, and the student's files have not been touched yet.
     """
@@ -156,8 +158,8 @@ def _stage(folder: Path, old: dict[str, bytes], new: dict[str, bytes]) -> Path:
     backup = next(path for path in names if not path.exists())
     try:
         with TemporaryDirectory(prefix=".update-", dir=folder) as scratch:
-            Path(scratch, "ready", "new").mkdir(parents=True)
-            for name, content in (old | {f"new/{name}": new[name] for name in new}).items():
+            Path(scratch, "ready", INCOMING).mkdir(parents=True)
+            for name, content in (old | {f"{INCOMING}/{name}": new[name] for name in new}).items():
                 write_atomically(Path(scratch, "ready", name), methodcaller("write", content))
             Path(scratch, "ready").rename(backup)
     except OSError as error:
@@ -167,7 +169,7 @@ def _stage(folder: Path, old: dict[str, bytes], new: dict[str, bytes]) -> Path:
 
 def _move_into_place(backup: Path) -> list[str]:
     """This only renames, so it needs no room on the disk. If it is cut short, it can run again."""
-    folder, new, report = backup.parent, backup / "new", []
+    folder, new, report = backup.parent, backup / INCOMING, []
 
     def is_kept(name: Path) -> bool:
         both = (folder / name, backup / name)

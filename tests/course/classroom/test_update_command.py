@@ -20,7 +20,7 @@ from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_markdown_cell
 from toys import ROOT, SOURCES
 
-from ppo_lite.course.classroom import catalogue, merging, releases, student_work
+from ppo_lite.course.classroom import catalogue, merging, releases, start, student_work
 from ppo_lite.course.classroom.editions import STAMP, student_edition
 from ppo_lite.course.classroom.grading import own_words
 from ppo_lite.course.classroom.grading.reading import read_submission
@@ -151,6 +151,7 @@ def test_all_work_goes_to_its_place_and_the_old_file_is_kept(course, commit, sav
     assert cells[at["Note to self: λ = 1 is Monte Carlo. 好"] - 1] == 'check("gae")'
     assert "A batch has advantages 1, 2 and 6" in cells[at["No, only differences count."] - 1]
     assert "prepare(SEED)" in cells[at["SEED = 3"]] and ".tasks" not in "".join(cells)
+    assert not nbformat.read(course / NAME, 4).cells[1].execution_count  # it has not run like this
     assert 'check("td_errors")' in cells  # which the student had deleted
     today = [cell.source for cell in student_edition(SOURCES[2]).cells]
     ours = [cell for cell in cells if cell not in today and not any(w in cell for w in at)]
@@ -196,7 +197,7 @@ def test_answers_follow_their_exercise_into_another_lesson(course, rewritten, co
 
 
 def test_a_moved_answer_does_not_displace_a_newer_one(course, rewritten):
-    main(["start", str(course), "--no-launch"])
+    start.copy_lessons(course)
     newer = nbformat.read(course / "03_more.ipynb", 4)
     newer.cells[place(newer.cells, "def gae")].source = "def gae():\n    return 'newer'"
     save(course / "03_more.ipynb", newer)
@@ -205,6 +206,19 @@ def test_a_moved_answer_does_not_displace_a_newer_one(course, rewritten):
     cells = texts(course / "03_more.ipynb")
     assert place(cells, "np.arange") < place(cells, "'newer'") < place(cells, 'check("gae")')
     assert set(files(course / "before-update-1")) == {NAME, "02_critics.ipynb", "03_more.ipynb"}
+
+
+@pytest.mark.parametrize("worked", [True, False])
+def test_a_lesson_that_was_cut_leaves_its_work_in_the_last_one(course, lessons, worked):
+    lessons(_01_only=prose("# 01 · Only") + SETUP + exercise("other"))
+    start.copy_lessons(course)
+    notebook = answered(SECOND)
+    save(course / NAME, notebook if worked else notebook | {"cells": notebook.cells[2:4]})
+    update(course)
+    assert [path.name for path in course.glob("*.ipynb")] == ["01_only.ipynb"]
+    assert [text in "\n".join(texts(course / "01_only.ipynb")) for text in WORK[2:]] == [
+        worked
+    ] * 10
 
 
 def test_grading_says_where_a_moved_answer_belongs(course, rewritten, monkeypatch):

@@ -39,7 +39,7 @@ def run(options: argparse.Namespace) -> None:
             f'into today\'s lessons, run: ppo-lite update "{options.folder}"'
         )
     upcoming = next_lesson(options.folder)
-    print(f"Next: {upcoming}" if upcoming else "Every exercise has an answer.", flush=True)
+    print(f"Next: {upcoming}" if upcoming else "Every exercise passes.", flush=True)
     if not options.no_launch:
         launch(
             options.folder, upcoming, ["--allow-root"] * options.allow_root + options.for_jupyter
