@@ -35,8 +35,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Compare two PPOs' returns, step for step.")
     parser.add_argument("--seeds", type=int, default=10)
     seeds, cell = parser.parse_args().seeds, "{:.0f} ({:.0f} to {:.0f})"
-    if seeds < 2:
-        parser.error("An interval needs at least 2 seeds.")
+    if seeds < 6:
+        parser.error("An interval needs at least 6 seeds.")
     print("| Task | Return | ppo-lite | SB3 | Difference |\n|---|---|---|---|---|")
     for task in ("CartPole-v1", "Pendulum-v1"):
         jobs = [joblib.delayed(measure)(s, task, n) for s in (ours, theirs) for n in range(seeds)]

@@ -41,5 +41,5 @@ def normalize_advantages(advantages: Tensor) -> Tensor:
     std = advantages.std(correction=0)
     # Equal numbers can differ from their computed mean by a rounding error. Dividing that by a
     # deviation just as tiny would turn it into an advantage of size 1.
-    equal = std <= 1e-6 * advantages.abs().max()
+    equal = (std <= 1e-6 * advantages.abs()).any()
     return torch.where(equal, 0.0, (advantages - advantages.mean()) / (std + 1e-8))

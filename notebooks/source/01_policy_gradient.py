@@ -298,7 +298,7 @@ The hill is so small that we can compute $J(\theta)$ exactly from its rules (les
 
 We let the coin-tossing goat play. From the same episodes, your functions form three estimates of the gradient, which differ only in the weight on each score: $G(\tau)$ as in equation (2), $\gamma^t G_t$ as in equation (3), and $G_t$ alone. We measure how far each lies from the exact gradient.
 
-One random trial can mislead, so we repeat it, and summarise the repeats as Agarwal and others (2021) recommend. A line shows their **interquartile mean (IQM)**: drop the highest and the lowest quarter of the results, so that a freak cannot move it, and average the rest. Its band is a 95% interval, which shows how precisely the repeats pin the IQM down.
+One random trial can mislead, so we repeat it, and summarise the repeats as Agarwal and others (2021) recommend. A line shows their **interquartile mean (IQM)**: drop the highest and the lowest quarter of the results, so that a freak cannot move it, and average the rest. Its band is a 95% interval, which shows how precisely the repeats pin the IQM down. It takes at least six repeats to get one.
 """
 
 # %% tags=["drawing"]

@@ -469,7 +469,7 @@ def draw_policies(trained):
     for (length, n), policies in trained.items():
         likeliest = np.stack([policy(obs).argmax(-1) for policy in policies])
         centre, low, high = ppo.iqm(earnings(policies))
-        score = f"earns {centre:.3f}" + (f"\n({low:.3f} to {high:.3f})" if seeds > 1 else "")
+        score = f"earns {centre:.3f}" + (f"\n({low:.3f} to {high:.3f})" if seeds > 5 else "")
         title = f"Episodes of {counted(length, 'step')}\nN = {n}, T = {split(n).horizon}"
         panels.append(compass(likeliest, title=title, xlabel=score))
     description = (

@@ -472,11 +472,11 @@ def draw_contests(results):
             for task, c in curves.items()
         ),
         description=f"The exact return after each update: the IQM of {counted(seeds, 'seed')}"
-        f"{', with its 95% interval' if seeds > 1 else ''}.",
+        f"{', with its 95% interval' if seeds > 5 else ''}.",
         height=3.2,
     )
     for task, arms in curves.items():
-        form = "{} {:.1f} ({:.1f} to {:.1f})" if seeds > 1 else "{} {:.1f}"
+        form = "{} {:.1f} ({:.1f} to {:.1f})" if seeds > 5 else "{} {:.1f}"
         finals = (form.format(name, *ppo.iqm(c[:, -1])) for name, c in arms.items())
         print(f"{task}:", ", ".join(finals))
 

@@ -479,7 +479,7 @@ def draw_curves(arms, what, panels):
     show(
         *(plots.lines(range(updates), series[k], xlabel="update", **panels[k]) for k in panels),
         description=f"{what} over training: the IQM of {counted(seeds, 'seed')}"
-        f"{', with its 95% interval' if seeds > 1 else ''}.",
+        f"{', with its 95% interval' if seeds > 5 else ''}.",
     )
 
 
@@ -629,7 +629,7 @@ for prompt in PROMPTS:
     exact["KL to reference"] += (p.xlogy(p) - p * ref_log_prob).sum().item() / len(PROMPTS)
 for key, value in exact.items():
     found = ppo.iqm(finals(penalised, key))
-    interval = f" ({found.low:.2f} to {found.high:.2f})" if seeds > 1 else ""
+    interval = f" ({found.low:.2f} to {found.high:.2f})" if seeds > 5 else ""
     print(f"{key:16} equation (3): {value:.2f}   PPO: {found.iqm:.2f}{interval}")
 
 # %% tags=["claim"]

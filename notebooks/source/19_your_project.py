@@ -409,7 +409,8 @@ tuned, default = (torch.tensor(fresh.scores[rate]).float() for rate in (best, co
 
 
 def in_words(scores):
-    return "{:.0%} (95% interval {:.0%} to {:.0%})".format(*ppo.iqm(scores))
+    form = "{:.0%} (95% interval {:.0%} to {:.0%})" if len(scores) > 5 else "{:.0%}"
+    return form.format(*ppo.iqm(scores))
 
 
 print(f"""After {config.total_steps:,} steps, PPO catches {in_words(tuned)} of the apples.

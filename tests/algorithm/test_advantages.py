@@ -1,3 +1,5 @@
+import warnings
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -95,6 +97,8 @@ def test_gae_refuses_shapes_that_would_broadcast():
 def test_normalisation():
     assert ppo.normalize_advantages(floats([1, 5])).tolist() == [-1, 1]
     assert ppo.normalize_advantages(floats([3])).tolist() == [0]
+    with warnings.catch_warnings(action="ignore"):  # torch's, of a deviation of nothing
+        assert ppo.normalize_advantages(floats([])).tolist() == []
 
 
 @pytest.mark.parametrize("value", [0.35, 0.1, -7.3, 1234.567])

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from PIL import Image
-from toys import ROOT
+from toys import ROOT, TINY
 
 import ppo_lite as ppo
 
@@ -80,10 +80,18 @@ def test_the_bonus_finds_the_flag(cook):
     assert [env.step(1)[1] for _ in range(4)][::3] == [-1 + 2, -1 + 2 / 4**0.5]
 
 
-def test_the_sweep_is_kept_drawn_and_confirmed(cook):
+def test_the_sweep_is_drawn_and_confirmed(cook):
     made = cook("A sweep")
-    assert len(list(Path("runs").iterdir())) == 48 and Path("sweep.pdf").read_bytes()[:4] == b"%PDF"
+    assert Path("sweep.pdf").read_bytes()[:4] == b"%PDF"
     assert made["confirmed"].summary()[made["best"]].beats(made["sweep"].summary()[0.0005, 2])
+
+
+def test_a_long_study_trains_only_what_is_missing(cook):
+    made = cook("A long study")
+    arms = {"clip": None, "fixed KL": None, "new": ppo.Unclipped()}  # None could not be trained
+    again = made["long_study"]("first study", "CartPole-v1", arms, TINY, stacked=True, n_jobs=1)
+    assert list(again.scores) == list(arms)
+    assert again.summary()["clip"] == made["study"].summary()["clip"]
 
 
 def test_stable_baselines3_gets_the_same_result_only_with_the_scaling(cook):

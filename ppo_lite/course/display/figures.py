@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from ...utils.files import PathLike, write_atomically
+from .heartbeat import show_signs_of_life
 
 Panel = Callable[[Axes], object]
 """Anything that draws on one pair of axes. `plots` and `diagrams` make them."""
@@ -42,10 +43,11 @@ STYLE = {
 
 
 def prepare(seed: int) -> None:
-    """Set a lesson's kernel up: seed torch, use one thread, and print tensors briefly."""
+    """Set a lesson's kernel up: seed torch, use one thread, print briefly, and time long cells."""
     torch.manual_seed(seed)
     torch.set_num_threads(1)
     torch.set_printoptions(precision=3, sci_mode=False)
+    show_signs_of_life()
 
 
 def display(bundle: dict, **options: Any) -> None:
