@@ -120,7 +120,6 @@ def curves(
     result: Comparison,
     key: str = "episode_return",
     *,
-    arms: Sequence[str] | None = None,
     hlines: Marks | None = None,
     **settings: Any,
 ) -> Panel:
@@ -128,8 +127,7 @@ def curves(
 
     def draw(axes: Axes) -> None:
         for name, style in styles(result.runs).items():
-            if arms is None or name in arms:
-                _line(axes, *result.curves(name, key), name, style)
+            _line(axes, *result.curves(name, key), name, style)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.xaxis.set_major_locator(MaxNLocator(5))
         label = HISTORY_LABELS.get(key, key.replace("_", " "))
