@@ -33,6 +33,12 @@ def flags(*shape: int) -> Tensor:
     return torch.rand(shape) < 0.3
 
 
+def length_mask(lengths: list) -> Tensor:
+    """Lengths `[...]` -> booleans `[..., T]`, true on that many tokens. T is the longest."""
+    counts = torch.tensor(lengths)[..., None]
+    return torch.arange(int(counts.max())) < counts
+
+
 def ratio_case(ratios: Tensor, old_log_prob: Tensor) -> Case:
     """`log_prob` and `old_log_prob`, both `[B]`, whose probability ratios are `ratios`."""
     return {"log_prob": old_log_prob + ratios.log(), "old_log_prob": old_log_prob}

@@ -6,7 +6,15 @@ import torch
 from torch import Tensor
 
 from ...checker.exercise import Answer, Case, Caution, Exercise, Extreme, Mistake
-from ...checker.inputs import EQUAL_NUMBERS, UNDERFLOW, equal_rows, floats, log_probs, numbers
+from ...checker.inputs import (
+    EQUAL_NUMBERS,
+    UNDERFLOW,
+    equal_rows,
+    floats,
+    length_mask,
+    log_probs,
+    numbers,
+)
 
 
 def response_log_probs(logits: Tensor, tokens: Tensor, start: int) -> Tensor:
@@ -95,7 +103,7 @@ def _reward_cases() -> Iterator[Case]:
         yield {
             "rewards": numbers(len(lengths)),
             "log_ratio": numbers(len(lengths), max(lengths)),
-            "mask": torch.arange(max(lengths)) < torch.tensor(lengths)[:, None],
+            "mask": length_mask(lengths),
             "beta": beta,
         }
 

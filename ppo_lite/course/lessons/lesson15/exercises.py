@@ -13,6 +13,7 @@ from ...checker.inputs import (
     LARGE_PADDING,
     equal_rows,
     floats,
+    length_mask,
     log_probs,
     numbers,
     ratio_case,
@@ -101,8 +102,7 @@ def _grpo(
 
 def _tokens(lengths: list) -> tuple[Case, Tensor]:
     """`log_prob` and `old_log_prob` of responses of these lengths, and their mask."""
-    counts = torch.tensor(lengths)
-    mask = torch.arange(int(counts.max())) < counts[..., None]
+    mask = length_mask(lengths)
     old = log_probs(mask.numel()).view(mask.shape) - 1
     return {"log_prob": old + numbers(*mask.shape, scale=0.3), "old_log_prob": old}, mask
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from ...checker.exercise import Answer, Failure, Judge, Unusable
-from ..lesson16.exercises import sampler_probs
+from .exercises import sampler_probs
 
 POSITIONS, WORDS, TOLERANCE = 5000, 20, 0.02
 SAMPLERS = (1.0, 20), (0.37, 20), (2.6, 20), (1.0, 3), (0.62, 2), (1.9, 5), (1.35, 12), (0.83, 7)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ....objectives import clipped_surrogate
 from ...checker.exercise import Case, Caution, Exercise, Extreme, Mistake
-from ...checker.inputs import floats, log_probs, numbers
+from ...checker.inputs import floats, length_mask, log_probs, numbers
 
 
 def sampler_probs(logits: Tensor, temperature: float, top_k: int) -> Tensor:
@@ -81,7 +81,7 @@ def _weight_cases() -> Iterator[Case]:
     }
     for lengths, cap in (([1, 4, 2], math.inf), ([5, 2, 6, 3], 1.5)):
         old, sampler = log_probs(2 * len(lengths) * max(lengths)).view(2, len(lengths), -1)
-        mask = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
+        mask = length_mask(lengths)
         yield {"old_log_prob": old, "sampler_log_prob": sampler, "mask": mask, "cap": cap}
     yield Extreme(
         old_log_prob=floats([[-60, -60, -60]]),

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ....objectives import clipped_surrogate
 from ...checker.exercise import Case, Caution, Exercise, Extreme, Mistake
-from ...checker.inputs import LARGE_PADDING, UNDERFLOW, floats, numbers
+from ...checker.inputs import LARGE_PADDING, UNDERFLOW, floats, length_mask, numbers
 
 
 def left_pad(prompts: list[list[int]], pad: int) -> tuple[Tensor, Tensor]:
@@ -62,11 +62,6 @@ def _loss(new: Tensor, old: Tensor, advantages: Tensor, mask: Tensor, epsilon: f
     return -clipped_surrogate(new[mask], old[mask], per_token[mask], epsilon)
 
 
-def _mask(lengths: object) -> Tensor:
-    counts = torch.tensor(lengths)[..., None]
-    return torch.arange(int(counts.max())) < counts
-
-
 def _pad_cases() -> Iterator[Case]:
     yield {"prompts": [[5], [6, 7, 8]], "pad": 9}
     yield {"prompts": [[4, 2], [1, 3, 1, 2], [6, 5, 4]], "pad": 7}
@@ -86,11 +81,11 @@ def _advantage_cases() -> Iterator[Case]:
     yield {
         "rewards": floats([[1, 4]]),
         "log_ratio": floats([[[2, 9], [1, 3]]]),
-        "mask": _mask([[1, 2]]),
+        "mask": length_mask([[1, 2]]),
         "beta": 0.5,
     }
     for lengths, beta in (([[1, 4, 2], [3, 3, 1]], 0.1), ([[5, 2], [1, 3], [4, 4]], 2.0)):
-        mask = _mask(lengths)
+        mask = length_mask(lengths)
         rewards, log_ratio = numbers(*mask.shape[:2]), numbers(*mask.shape)
         yield {"rewards": rewards, "log_ratio": log_ratio, "mask": mask, "beta": beta}
 
@@ -103,14 +98,14 @@ def _loss_cases() -> Iterator[Case]:
 
     logits = floats([[[0, 1], [2, 0], [0, 3]], [[1, 1], [0, 2], [4, 0]]])
     responses, ratios = torch.tensor([[1, 0], [0, 1]]), floats([[1.1, 1.5], [1.4, 0.9]])
-    yield case(logits, responses, ratios, floats([2, -1]), _mask([2, 1]), 0.2)
+    yield case(logits, responses, ratios, floats([2, -1]), length_mask([2, 1]), 0.2)
     for lengths, epsilon in (([1, 4, 2], 0.1), ([5, 2, 6, 3, 1], 0.3)):
-        mask = _mask(lengths)
+        mask = length_mask(lengths)
         logits, responses = numbers(len(mask), max(lengths) + 1, 7), torch.randint(7, mask.shape)
         ratios = (0.4 * torch.randn(mask.shape)).exp()
         yield case(logits, responses, ratios, numbers(len(mask)), mask, epsilon)
     logits, ratios = floats([[[0, 120], [0, 0]]]), floats([[1.1]])
-    yield case(logits, torch.tensor([[0]]), ratios, floats([1]), _mask([1]), 0.2)
+    yield case(logits, torch.tensor([[0]]), ratios, floats([1]), length_mask([1]), 0.2)
 
 
 def _large_padding() -> Iterator[Case]:
