@@ -1,4 +1,4 @@
-"""A lesson is one folder, the checker knows none, and notebooks use only what is public."""
+"""A lesson is one folder, and notebooks use only what is public."""
 
 import ast
 import re
@@ -9,8 +9,6 @@ from toys import ROOT, SOURCES
 
 from ppo_lite.course import diagrams
 from ppo_lite.course.lessons import BY_LESSON, EXERCISES, modules_named
-
-COURSE = ROOT / "ppo_lite" / "course"
 
 
 def imports(path):
@@ -42,12 +40,6 @@ def test_every_source_has_a_folder_and_every_folder_a_source():
 
 def test_no_two_diagrams_share_a_name():
     assert len(diagrams.__all__) == sum(len(m.__all__) for m in modules_named("diagrams").values())
-
-
-@pytest.mark.parametrize("folder", ["checker", "worlds"])
-def test_what_lessons_share_imports_no_lesson(folder):
-    names = {part for p in (COURSE / folder).glob("*.py") for pair in imports(p) for part in pair}
-    assert names and not [n for n in names if re.search("lesson|clinic|probes", n or "")]
 
 
 def test_the_number_of_exercises_is_written_nowhere():

@@ -10,7 +10,10 @@ from toys import ROOT
 CORE = """course __init__ study training bookkeeping agent saving variants updating monitor
 optimizers objectives batch rollout sequences advantages policy own_networks normalization actions
 config envs utils"""
-LAYERS = {"ppo_lite": CORE.split()}
+# A + joins the parts of one layer. The grader runs notebooks, so it uses the course's public names.
+COURSE = """__main__ cli rehearse editions __init__+classroom clinic diagrams lessons networks
+probes checker maps plots+display worlds"""
+LAYERS = {"ppo_lite": CORE.split(), "ppo_lite.course": COURSE.split()}
 TREES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts): ast.parse(path.read_bytes())
     for path in (ROOT / "ppo_lite").rglob("*.py")
@@ -36,7 +39,8 @@ def test_no_module_imports_from_a_layer_above_it():
     upwards = []
     for package, layers in LAYERS.items():
         inside = {m: m.removeprefix(f"{package}.") for m in TREES if m.startswith(f"{package}.")}
-        depth = {m: layers.index(rest.partition(".")[0]) for m, rest in inside.items()}
+        level = {part: i for i, layer in enumerate(layers) for part in layer.split("+")}
+        depth = {m: level[rest.partition(".")[0]] for m, rest in inside.items()}
         upwards += [(m, i) for m in depth for i in imports(m) if depth.get(i, 99) < depth[m]]
     assert upwards == []
 

@@ -15,7 +15,7 @@ from ...checker.exercise import Unusable
 from ...probes import ProbeEnv
 from .program import Program
 
-Finding = tuple[str, str]
+Symptom = tuple[str, str]
 """What is wrong, as a sentence, and the evidence."""
 
 # No setting has a usual value, so that a number typed in its place shows. Plain SGD does not
@@ -76,7 +76,7 @@ class _WithoutTheHalf(Program):
         return 2 * super().critic_loss(mb)
 
 
-def examine(program: type[Program]) -> Finding | None:
+def examine(program: type[Program]) -> Symptom | None:
     """Where `program` first departs from the healthy one. None if it never does.
 
     The sizes of its layers and of its initial weights are its own choice, and no fault.
