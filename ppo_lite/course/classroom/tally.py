@@ -50,4 +50,4 @@ def _show_progress() -> None:
     ) as process:
         assert process.stdout
         for line in io.TextIOWrapper(process.stdout, "utf-8", newline=""):  # \r ends a line too
-            print(line, end="", flush=True)
+            print(line.replace("\r\n", "\n"), end="", flush=True)
