@@ -2,14 +2,15 @@
 
 Start with `train`, in `training`, and follow its calls:
 
+    Envs              is in `envs`. It flattens observations, fits actions to their bounds, resets
     Policy            is in `policy`. It scales observations (`normalization`), and has `actions`
     make_optimizers   is in `optimizers`
     collect           is in `rollout`. It samples actions, and steps the environments
     make_batch        is in `batch`. It scales rewards, and estimates `advantages`
     update            is in `updating`. It takes gradient steps on one of the `objectives`
 
-`config` lists the settings. No other file changes what plain PPO learns. `variants` has policies
-with a memory or a central critic, `study` compares runs, and `course` serves the lessons.
+`config` lists the settings. The other files here check input, keep records and save agents.
+`variants` adds a memory or a central critic, `study` compares runs, and `course` has the lessons.
 Import the public names from here, since the file that holds one may change.
 """
 

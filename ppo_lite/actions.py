@@ -30,6 +30,10 @@ class Actions(nn.Module):
         """Params `[..., P]` -> an action for each row."""
         return self.distribution(params).sample()
 
+    def choose(self, params: Tensor, deterministic: bool) -> Tensor:
+        """Params `[..., P]` -> the likeliest action of each row, or a sampled one."""
+        return self.distribution(params).mode if deterministic else self.sample(params)
+
     def log_prob(self, params: Tensor, actions: Tensor) -> Tensor:
         """Params `[..., P]`, and an action for each row -> `[...]`."""
         return self.distribution(params).log_prob(actions)
@@ -125,4 +129,4 @@ def actions_for(space: gym.Space) -> Actions:
         return MultiActions(space, space.nvec.ravel().tolist())
     if isinstance(space, gym.spaces.MultiBinary):
         return MultiActions(space, [2] * int(np.prod(space.shape)))
-    return DiscreteActions(space, int(getattr(space, "n", 0)))  # it refuses any other space
+    return DiscreteActions(space, int(getattr(space, "n", 0)))  # `ActionScaler` refuses the rest

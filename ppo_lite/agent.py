@@ -50,10 +50,7 @@ class Agent:
             params, self._memories[name] = policy.advance(row, self._recall(policy, name))
         else:
             params = policy(row)
-        action = (
-            policy.distribution(params).mode if deterministic else policy.actions.sample(params)
-        )
-        return policy.actions.to_env(action)[0]
+        return policy.actions.to_env(policy.actions.choose(params, deterministic))[0]
 
     @torch.no_grad()
     def value(self, obs: Any, state: Any = None, *, name: Hashable = None) -> float:

@@ -46,7 +46,8 @@ class Batch:
 def make_batch(rollout: Rollout, config: Config, advantage_fn: AdvantageFn = gae) -> Batch:
     """Estimate the advantages of `rollout` with `advantage_fn` and the settings in `config`."""
     r, valid = rollout, rollout.valid
-    rewards = r.rewards * (config.reward_scale or r.reward_scale)
+    scale = config.reward_scale or r.reward_scale  # fixed, or the one that `collect` has adapted
+    rewards = scale * r.rewards
     # Advantages need the steps in order, `[T, N]`. They get copies, in case they work in place.
     steps: list = [x.clone() for x in (rewards, r.values, r.next_values, r.terminated, r.truncated)]
     advantages = advantage_fn(*steps, config.gamma, config.gae_lambda)  # type: ignore[call-arg]

@@ -58,12 +58,12 @@ def refuse_whole_numbers(space: gym.Space) -> None:
             )
 
 
-def tie_layers(layers: Iterable[nn.Module], context: list[Tensor], check: bool) -> None:
+def note_context(layers: Iterable[nn.Module], context: list[Tensor], check: bool) -> None:
     """Note in each layer the `context` that its weights rely on, which is 0 until it has learnt.
 
     With `check`, a layer that relies on what another policy has learnt is refused.
     """
-    for layer in list(layers):
+    for layer in [each for each in layers if list(each.parameters(recurse=False))]:
         if check and any(tensor.any() for tensor in vars(layer).get("relies_on", ())):
             raise ValueError(
                 "This network comes from a trained agent. Without that agent's observation "

@@ -17,10 +17,10 @@ from .normalization import Normalizer, RewardScale
 from .own_networks import (
     Network,
     build_networks,
+    note_context,
     refuse_whole_numbers,
     run_actor,
     run_critic,
-    tie_layers,
 )  # fmt: skip
 
 
@@ -30,7 +30,8 @@ class Policy(nn.Module):
     observation_space, action_space: those of one environment.
     config: gives the networks' sizes, and says how observations and rewards are scaled.
     actor, critic: a module to start from, which is copied, or a function that builds one from its
-        numbers of inputs and outputs. The default is an `mlp`.
+        numbers of inputs and outputs. The default is an `mlp`. If you give either, inputs that are
+        always 0 or 1 are not standardised, since they may be an action mask.
     check: whether to refuse a network of your own that expects other inputs than it would get.
     """
 
@@ -53,22 +54,22 @@ class Policy(nn.Module):
         self.reward_scale = RewardScale(config.reward_scale)
         self.normalizer: Normalizer | None = None
         if config.normalize_observations:
-            own = bool(self.own_networks)  # such a network may read flags, like an action mask
-            size = self.obs_size + self.state_size
+            size, own = self.obs_size + self.state_size, bool(self.own_networks)
             self.normalizer = Normalizer(size, config.observation_clip, keep_flags=own)
             if own and check:
                 refuse_whole_numbers(observation_space)
 
-        def default(output_gain: float) -> Network:
+        def default_mlp(output_gain: float) -> Network:
             return lambda n, k: mlp([n, *config.hidden_sizes, k], output_gain, config.init)
 
         inputs = self.obs_size + config.lstm_size  # in plain PPO, only the observation
+        actor = default_mlp(output_gain=0.01) if actor is None else actor
+        critic = default_mlp(output_gain=1.0) if critic is None else critic
         self.actor, self.critic = build_networks(
-            actor=(default(0.01) if actor is None else actor, inputs, self.actions.size),
-            critic=(default(1.0) if critic is None else critic, inputs + self.state_size, 1),
+            actor=(actor, inputs, self.actions.size), critic=(critic, inputs + self.state_size, 1)
         )
         counts = [] if self.normalizer is None else [self.normalizer.count]
-        tie_layers(self.modules(), [*counts, *self.actions.parameters()], check)
+        note_context(self.modules(), [*counts, *self.actions.parameters()], check)  # only a check
         # Dropout or batch statistics would make the network that trains differ from the one that
         # acted. Evaluation mode switches both off, and leaves gradients alone.
         self.eval()
@@ -94,7 +95,7 @@ class Policy(nn.Module):
         modules = {"actor": [self.actor, self.actions], "critic": [self.critic]}[part]
         return [weight for module in modules for weight in module.parameters()]
 
-    def playing(self, envs: Envs) -> Any:
+    def acting_in(self, envs: Envs) -> Any:
         """What to call on the observations of `envs`: itself, unless it has a memory to carry."""
         return self
 

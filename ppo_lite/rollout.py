@@ -52,7 +52,7 @@ def collect(envs: Envs, policy: Policy, horizon: int) -> Rollout:
     If the policy's reward scale adapts, it learns from these rewards.
     """
     require_integer("horizon", horizon)
-    player = policy.playing(envs)  # in plain PPO, this is the policy itself
+    player = policy.acting_in(envs)  # in plain PPO, this is the policy itself
     seen, rows, episode_returns = [envs.obs], [], []
     for _ in range(horizon):
         params = player(envs.obs)

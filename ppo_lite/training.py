@@ -55,7 +55,7 @@ def train(
         else:
             policy = policy_to_resume(start, config, envs)
         optimizers = make_optimizers(policy, config)
-        if envs.team_size > 1:  # N and M count steps, and a step brings a sample for each agent
+        if envs.team_size > 1:  # each step of a team brings a sample for every agent
             n, m = envs.team_size * config.num_envs, envs.team_size * config.minibatch_size
             config = replace(config, num_envs=n, minibatch_size=m)
 

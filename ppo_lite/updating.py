@@ -63,7 +63,7 @@ def update(
     # The normaliser learns only now. Had it moved since acting, the first ratio would not be 1.
     if policy.normalizer is not None:
         policy.normalizer.observe(batch.obs)
-    if config.reward_scale is not None:  # the critic now predicts in these units
+    if config.reward_scale is not None:  # `Agent.value` must know the critic's units
         policy.reward_scale.value, policy.reward_scale.adapts = config.reward_scale, False
     return monitor.report(after, actor_optimizer.param_groups[0]["lr"])
 

@@ -355,7 +355,7 @@ def gap(store, sign):
 
 
 with ppo.seeded(SEED):
-    untrained = ppo.Policy(Maze.observation_space, Maze.action_space, config)
+    untrained = ppo.RecurrentPolicy(Maze.observation_space, Maze.action_space, config)
 
 # %% [markdown]
 r"""

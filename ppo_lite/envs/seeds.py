@@ -2,8 +2,8 @@
 
 import pickle
 import random
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
@@ -15,9 +15,11 @@ from .wrappers import layers
 
 SAME_EPISODE = (
     "reset() sets {} to the same seed every time, so one episode would be played over and over. "
-    "Seed only when reset() is given a seed, as super().reset(seed=seed) does. If you want a fixed "
-    "level, draw it once, in __init__."
+    "Seed only when reset() is given a seed, as super().reset(seed=seed) does. If you do want one "
+    "fixed episode, set the environment's metadata['fixed_episode'] to True."
 )
+IN_PLACE = np.random.RandomState, random.Random
+TORCH = "torch's generator"  # the policy draws from it too
 
 
 def seed_spaces(spaces: Iterable[Any], seed: int) -> None:
@@ -37,37 +39,49 @@ def seed_env(env: Any, seed: int) -> None:
     seed_spaces([getattr(layer, kind, None) for layer in layers(env) for kind in kinds], seed)
 
 
-class RewindCheck:
-    """Made right after an environment's first reset, to watch its second."""
+class RepeatCheck:
+    """Watches two resets of one environment, neither of which is given a seed."""
 
     def __init__(self, env: Any) -> None:
         self.inner = getattr(env, "unwrapped", env)
-        self.first = self._states()
+        self.done = bool(getattr(env, "metadata", {}).get("fixed_episode"))
+        self.earlier: tuple[np.ndarray, dict[str, bytes]] | None = None
 
-    @contextmanager
-    def rewound(self) -> Iterator[list[str]]:
-        """Lists the generators that the block puts back to where the first reset left them."""
-        generators, names = self._generators(), list[str]()
-        for each in generators.values():
-            if isinstance(each, np.random.RandomState | random.Random):
-                each.random()  # these are reseeded in place, which shows only once they have moved
-        before = self._states()
-        yield names
-        now = self._generators()
-        for name, state in self._states().items():
-            touched = now.get(name) is not generators.get(name) or state != before.get(name)
-            if touched and state == self.first.get(name):
-                names.append(name)
+    def watch(self, reset: Callable[[], np.ndarray]) -> np.ndarray:
+        """`reset()`. Raises if it seeds a generator, and leaves all as the reset before it did."""
+        if self.earlier is None:
+            self.earlier = (obs := reset()).copy(), self._states()
+            return obs
+        self.done, generators = True, self._generators()
+        # These kinds are seeded in place, which shows only if they have moved since. So move them.
+        saved = {n: g.__getstate__() for n, g in generators.items() if isinstance(g, IN_PLACE)}
+        for name in saved:
+            generators[name].random()
+        before, obs = self._states(), reset()
+        now, states = self._generators(), self._states()
+        touched = [
+            name
+            for name, state in states.items()
+            if state != before.get(name) or now.get(name) is not generators.get(name)
+        ]
+        for name in saved.keys() - touched:
+            generators[name].__setstate__(saved[name])
+        first_obs, first = self.earlier
+        states = {n: s for n, s in self._states().items() if n != TORCH or n in touched}
+        if touched and states.items() <= first.items() and np.array_equal(obs, first_obs):
+            raise ValueError(SAME_EPISODE.format(touched[0]))
+        return obs
 
     def _generators(self) -> dict[str, Any]:
         kinds = np.random.Generator | np.random.RandomState | random.Random
         own = getattr(self.inner, "__dict__", {}).items()
-        found = {f"self.{name.lstrip('_')}": g for name, g in own if isinstance(g, kinds)}
+        found = {
+            f"self.{name.lstrip('_')}": each
+            for name, each in own
+            if isinstance(each, kinds) and not isinstance(each, random.SystemRandom)
+        }
         return found | GLOBAL_GENERATORS
 
     def _states(self) -> dict[str, bytes]:
-        states = {"torch's generator": torch.get_rng_state().numpy().tobytes()}
-        for name, each in self._generators().items():
-            with suppress(NotImplementedError):  # the system's generator has no state
-                states[name] = pickle.dumps(each)
-        return states
+        states = {name: pickle.dumps(each) for name, each in self._generators().items()}
+        return states | {TORCH: torch.get_rng_state().numpy().tobytes()}

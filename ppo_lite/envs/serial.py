@@ -15,7 +15,7 @@ from gymnasium.wrappers import TimeLimit
 from .backend import Backend
 from .layout import mean_the_same
 from .observations import flat_size, flatten
-from .seeds import SAME_EPISODE, RewindCheck, seed_env
+from .seeds import RepeatCheck, seed_env
 from .wrappers import layers, refuse_running_statistics
 
 STEP = (
@@ -59,9 +59,8 @@ class SerialEnvs(Backend):
             except TypeError:
                 raise TypeError("Define reset as reset(self, seed=None, options=None).") from None
             seed_env(env, seed + index)
-        obs = np.array([self._reset(env, seed + i) for i, env in enumerate(self.copies)])
-        self._watching: tuple | None = RewindCheck(self.copies[0]), obs[0].copy()
-        return obs
+        self._repeats = RepeatCheck(self.copies[0])
+        return np.array([self._reset(env, seed + i) for i, env in enumerate(self.copies)])
 
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, ...]:
         rows = [
@@ -73,14 +72,9 @@ class SerialEnvs(Backend):
         return obs, rewards, terminated, truncated
 
     def _next_episode(self, env: Any) -> np.ndarray:
-        if self._watching is None or env is not self.copies[0]:
+        if self._repeats.done or env is not self.copies[0]:
             return self._reset(env, None)
-        (check, first_obs), self._watching = self._watching, None
-        with check.rewound() as names:
-            obs = self._reset(env, None)
-        if names and np.array_equal(obs, first_obs):
-            raise ValueError(SAME_EPISODE.format(names[0]))
-        return obs
+        return self._repeats.watch(lambda: self._reset(env, None))
 
     def _reset(self, env: Any, seed: int | None) -> np.ndarray:
         result = env.reset(seed=seed)  # None is passed too, in case the default is some number

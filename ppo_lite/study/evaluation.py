@@ -90,10 +90,8 @@ def _one_episode_each(
     policy = agent.policy
     returns, running = np.zeros_like(envs.returns), ~envs.ended
     for _ in allowed_steps(max_steps, envs.time_limited):
-        params = policy.playing(envs)(envs.obs)
-        envs.step(
-            policy.distribution(params).mode if deterministic else policy.actions.sample(params)
-        )
+        params = policy.acting_in(envs)(envs.obs)
+        envs.step(policy.actions.choose(params, deterministic))
         returns[running] = envs.returns[running]
         running &= ~envs.ended
         if not running.any():

@@ -127,12 +127,15 @@ class Surroundings:
 
 def _require_same(module: str, loaded: Checksums, imported: Checksums) -> None:
     differing = [key for key in loaded if loaded[key] != imported.get(key)]
-    for name, from_file in differing:
-        if from_file and (name, from_file) in imported:  # a reload keeps what was deleted
+    for name, is_code in differing:
+        if is_code and (name, is_code) in imported:  # a reload keeps what was deleted
             raise RuntimeError(EDITED.format(name, module))
-    for name, from_file in differing:
-        if not from_file:
-            raise OnlyHere(f"{name} has another value here than importing {module} gives it.")
+    for name, is_code in differing:
+        if not is_code:
+            raise OnlyHere(
+                f"{name} has another value here than its file gives it. If "
+                f"that is because you edited the file, call importlib.reload({module})."
+            )
 
 
 def _portable(error: Exception, classes: list[type]) -> Exception:

@@ -1,12 +1,11 @@
 """A worker imports the user's own modules from their files. Is that what is loaded here?"""
 
-import inspect
 import random
 import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.machinery import ExtensionFileLoader, SourceFileLoader
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -20,7 +19,7 @@ import torch
 from .pickling import SCRIPTS
 
 Checksums = dict[tuple[str, bool], str]
-"""By the name of a module's or a class's member, and whether it is a function from that file."""
+"""By the name of a module's or a class's member, and whether this is only its code."""
 NEVER_OWN = {*SCRIPTS, "ppo_lite", "gymnasium", "numpy", "torch"}
 GENERATORS = random.Random, np.random.Generator, np.random.RandomState, torch.Generator
 
@@ -48,18 +47,14 @@ def _is_installed(place: str) -> bool:
 
 
 def checksums(module: ModuleType) -> Checksums:
-    """Of its functions and variables, and of those of its classes, as far as they can be hashed."""
+    """Of its functions and variables, and of those of its classes."""
     found: Checksums = {}
     for name, value in _members(module, module.__name__):
-        with suppress(Exception):  # whatever cannot be pickled has its own way to say so
-            inner: Any = (
-                value.fget if isinstance(value, property) else getattr(value, "__func__", value)
-            )
-            if isinstance(inner := inspect.unwrap(inner), FunctionType):
-                from_file = inner.__code__.co_filename == module.__file__
-                found[name, from_file] = joblib.hash([_meaning(inner.__code__), inner.__defaults__])
-            elif not (_is_generator(value) or name.endswith("__")):
-                found[name, False] = joblib.hash(_plain(value))
+        function = _function_in(value)
+        if function or not name.endswith("__"):
+            found[name, False] = joblib.hash(_describe(value, {}))
+        if function and name == f"{module.__name__}.{function.__code__.co_qualname}":
+            found[name, True] = joblib.hash(_describe(function.__code__, {}))
     return found
 
 
@@ -74,25 +69,48 @@ def _members(holder: Any, path: str) -> Iterator[tuple[str, Any]]:
             yield f"{path}.{name}", value
 
 
-def _is_generator(value: Any) -> bool:
-    """A generator of random numbers, or one of its methods. Its state is meant to differ."""
-    return isinstance(getattr(value, "__self__", value), GENERATORS)
+def _function_in(value: Any) -> FunctionType | None:
+    """The function behind any decorators."""
+    for name in ("fget", "func", "__wrapped__"):
+        with suppress(Exception):  # an object of the user's may do anything when it is asked
+            if callable(inner := getattr(value, name)) and callable(type(value).__get__):
+                return _function_in(inner)
+    return value if isinstance(value, FunctionType) else None
 
 
-def _plain(value: Any) -> Any:
-    """A space's generator and a tensor's address differ between processes, and do not matter."""
-    if isinstance(value, gym.Space):
+def _describe(value: Any, seen: dict[int, object]) -> Any:
+    """What matters of `value`, in a form that is the same in every process."""
+    parts: Any
+    if isinstance(value, str | bytes | int | float | None):
         return repr(value)
-    if type(value) in (list, tuple, dict):
-        return [_plain(each) for each in (value.items() if type(value) is dict else value)]
-    return value.detach().numpy() if isinstance(value, torch.Tensor) else value
-
-
-def _meaning(code: CodeType) -> list:
-    """What it does, wherever in the file it stands."""
-    constants = [_meaning(c) if isinstance(c, CodeType) else c for c in code.co_consts]
-    return [
-        code.co_code,
-        code.co_names,
-        [set(c) if isinstance(c, frozenset) else c for c in constants],
-    ]
+    if id(value) in seen or isinstance(getattr(value, "__self__", value), GENERATORS):
+        return None  # a generator's state is meant to differ
+    if isinstance(value, type | ModuleType):  # one of the user's has checksums of its own
+        return value.__name__
+    if isinstance(value, gym.Space):  # it holds a generator
+        return repr(value)
+    if isinstance(value, torch.Tensor):
+        return _describe(value.detach().double().numpy(), seen)
+    if isinstance(value, set | frozenset):
+        return sorted(joblib.hash(_describe(each, {})) for each in value)
+    if isinstance(value, list | tuple | dict):
+        parts = [*value.items()] if isinstance(value, dict) else value
+    elif isinstance(value, CodeType):  # what it does, wherever in the file it stands
+        parts = value.co_code, value.co_names, value.co_consts
+    elif isinstance(value, FunctionType):
+        parts = [value.__code__, value.__defaults__, value.__kwdefaults__]
+        if not _is_installed(value.__code__.co_filename):
+            with suppress(ValueError):  # a variable of the closure may not be set yet
+                parts += [cell.cell_contents for cell in value.__closure__ or ()]
+    elif isinstance(value, partial):
+        parts = value.func, value.args, value.keywords
+    elif function := _function_in(value):
+        parts = [function]
+    else:
+        with suppress(Exception):  # whatever cannot be pickled has its own way to say so
+            if not isinstance(value, torch.nn.Module):
+                return joblib.hash(value)
+        parts = type(value), getattr(value, "__dict__", None)
+    if not isinstance(value, tuple | CodeType):  # whether those are shared is up to the compiler
+        seen[id(value)] = value
+    return [_describe(part, seen) for part in parts]

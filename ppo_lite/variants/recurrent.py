@@ -61,7 +61,7 @@ class RecurrentPolicy(Policy):
         """Each `part` learns its own LSTM too."""
         return [*super().parameters_of(part), *getattr(self, f"{part}_memory").parameters()]
 
-    def playing(self, envs: Envs) -> "MemoryCarrier":
+    def acting_in(self, envs: Envs) -> "MemoryCarrier":
         """What to call on the observations of `envs`, so that the memory moves on with them."""
         return MemoryCarrier(self, envs)
 

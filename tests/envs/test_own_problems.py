@@ -292,3 +292,12 @@ def test_a_path_may_start_in_the_home_folder(tmp_path, monkeypatch):
     run.agent.save("~/a.npz"), run.to_csv("~/a.csv"), ppo.load("~/a.npz")
     assert sorted(p.name for p in tmp_path.glob("*/*")) == ["a.csv", "a.npz"]
     assert not (tmp_path / "~").exists()
+
+
+def test_an_activation_may_serve_one_network_after_another():
+    shared = nn.Tanh()
+
+    def actor(inputs, outputs):
+        return nn.Sequential(nn.Linear(inputs, 4), shared, nn.Linear(4, outputs))
+
+    assert same_weights(*(ppo.train("CartPole-v1", config=TINY, actor=actor) for _ in range(2)))

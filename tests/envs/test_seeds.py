@@ -46,12 +46,15 @@ def test_a_default_seed_is_not_used_for_later_episodes(reseed, draw):
 
 
 @pytest.mark.parametrize(("reseed", "draw"), WAYS.values(), ids=WAYS)
-def test_the_same_seed_at_every_reset_is_refused(reseed, draw):
-    stuck = guessing(lambda env, seed: reseed(env, 7), draw)
+@pytest.mark.parametrize("fixed", [lambda seed: 7, lambda seed: seed or 7], ids=["always", "later"])
+def test_the_same_seed_at_every_reset_is_refused_unless_it_is_declared(reseed, draw, fixed):
+    stuck = guessing(lambda env, seed: reseed(env, fixed(seed)), draw)
     with pytest.raises(ValueError, match="to the same seed every time"):
         ppo.train(stuck, config=TINY)
     with pytest.raises(ValueError, match="to the same seed every time"):
         ppo.evaluate(ppo.Agent(start(Counter)[1]), stuck, 3, deterministic=False)
+    stuck.metadata = {"fixed_episode": True}
+    assert len(set(ppo.evaluate(ppo.train(stuck, config=TINY).agent, stuck, 5)[1:])) == 1
 
 
 def test_a_fixed_layout_with_a_random_start_is_no_fault():
@@ -61,6 +64,21 @@ def test_a_fixed_layout_with_a_random_start_is_no_fault():
 
     env = guessing(reseed, lambda env: env.layout.random() + env.np_random.random())
     assert len(set(ppo.evaluate(ppo.train(env, config=TINY).agent, env, 5))) == 5
+
+
+def test_a_fixed_start_with_random_steps_is_no_fault_and_loses_no_draw():
+    class Maze(Counter):
+        dice = None
+
+        def reset(self, seed=None, options=None):
+            self.layout, self.dice = np.random.default_rng(7), self.dice or random.Random(0)
+            return super().reset(seed=seed)
+
+        def pay(self, action):
+            return self.dice.random()
+
+    dice, returns = random.Random(0), ppo.evaluate(ppo.Agent(start(Counter)[1]), lambda: Maze(1), 5)
+    assert returns.tolist() == [dice.random() for _ in range(5)]
 
 
 def test_a_random_state_that_is_made_once_stays_the_environments_own():

@@ -60,21 +60,21 @@ def update_stack(
         _backward(picked, updates, config)
         stepping = [update.stepping for update in updates]
         lengths = {name: each.step(rate_scales, stepping) for name, each in optimizers.items()}
-        for update, *own in zip(updates, *lengths.values()):
+        for update, *norms in zip(updates, *lengths.values()):
             if update.stepping:
-                with nullcontext() if math.isfinite(sum(own)) else update.rngs:  # it will raise
-                    update.monitor.see_gradients(*own)
+                with nullcontext() if math.isfinite(sum(norms)) else update.rngs:  # it will raise
+                    update.monitor.see_gradients(*norms)
 
     reports = {}
     with torch.no_grad():
         everything = [np.arange(len(update.batch)) for update in updates]
         after = rows.pick(everything, config.num_envs * config.horizon)
-        for run, (update, alone) in enumerate(zip(updates, policy.policies)):
+        for run, (update, its_policy) in enumerate(zip(updates, policy.policies)):
             if len(update.batch):
                 rate = config.learning_rate * update.rate_scale
                 reports[run] = update.monitor.report(update.view(after, run), rate)
-                if alone.normalizer is not None:
-                    alone.normalizer.observe(update.batch.obs)
+                if its_policy.normalizer is not None:
+                    its_policy.normalizer.observe(update.batch.obs)
     policy.gather_normalizers()
     return reports
 
