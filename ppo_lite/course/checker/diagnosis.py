@@ -16,6 +16,7 @@ from .exercise import (
     Exercise,
     Exercises,
     Failure,
+    is_beyond_exp,
     is_extreme,
     is_gradient,
 )
@@ -82,6 +83,13 @@ def _explain_result(search: Search, shown: CaseResult) -> tuple[str, str]:
         if isinstance(got, Tensor) and got.numel() > 1 and agree(as_double(got).mean(), wanted):
             return "not_averaged", "This is one term per sample. Average them over the batch."
         return "wrong_form", f"{problem[0].upper()}{problem[1:]}."
+    overflows = is_beyond_exp(shown.case) and not all_finite(shown.outcome.facts.values())
+    if overflows and search.is_right_on_paper():
+        return "underflow", (
+            "Right on paper, but here a tiny probability rounds to 0, or an exp overflows. "
+            "Stay in logarithms for as long as you can. If you have logits, log_softmax and "
+            "logsigmoid give log-probabilities straight from them."
+        )
     if not all_finite([got]):
         return "not_finite", (
             f"There is a NaN or an infinity in {key}. "

@@ -28,8 +28,12 @@ class Extreme(Case):
 
 
 def is_extreme(case: Case) -> bool:
-    """Whether `case` is marked so, or holds a number whose exp overflows or rounds to 0."""
-    return isinstance(case, Extreme) or any(
+    return isinstance(case, Extreme) or is_beyond_exp(case)
+
+
+def is_beyond_exp(case: Case) -> bool:
+    """Whether `case` holds a number whose exp overflows or rounds to 0."""
+    return any(
         isinstance(value, Tensor) and value.is_floating_point() and bool((value.abs() > 100).any())
         for value in case.values()
     )

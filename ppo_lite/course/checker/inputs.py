@@ -8,11 +8,6 @@ from torch import Tensor
 from .exercise import Case
 
 RATIO_OF_LOGS = "This divides the log-probabilities. The ratio is that of the probabilities."
-UNDERFLOW = (
-    "Right on paper, but a tiny probability rounds to 0 before you take its log. "
-    "Get the log-probabilities straight from the logits."
-)
-"""The advice for an answer that fails only on the last of `logit_batches`."""
 
 
 def floats(values: object) -> Tensor:

@@ -14,7 +14,7 @@ from .exercise import (
     is_gradient,
     same_outcome,
 )
-from .slips import common_mends, helper_mends
+from .slips import argument_mends, common_mends, helper_mends
 
 Named = tuple[str, str]
 """A slip's name, and its advice."""
@@ -50,7 +50,7 @@ class Search:
             return known
         if self._has_right_values(self.answer):
             return None
-        mends = list(common_mends(self.answer))
+        mends = [*common_mends(self.answer), *argument_mends(self.answer, self.results[0].case)]
         for mend in mends:
             if self._has_right_values(mend.answer):
                 return mend.name, mend.advice
@@ -59,6 +59,10 @@ class Search:
                 advice = f"Two things are wrong. {mend.advice} Apart from that: {known[1]}"
                 return f"{mend.name} and {known[0]}", advice
         return None
+
+    def is_right_on_paper(self) -> bool:
+        """Whether there are ordinary cases, and the answer's values are right on them all."""
+        return bool(self.ordinary) and self._has_right_values(self.answer)
 
     def _known(self, answer: Answer) -> Named | None:
         """The one mistake that shows on the ordinary cases just as `answer`'s fault does."""

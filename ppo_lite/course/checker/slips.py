@@ -6,6 +6,8 @@ slip undone, does what it should.
 
 import inspect
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import combinations
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -13,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from .exercise import Answer, Exercise, Exercises
+from .exercise import Answer, Case, Exercise, Exercises
 from .inputs import RATIO_OF_LOGS
 from .own_code import global_names, is_own
 
@@ -62,6 +64,31 @@ def common_mends(answer: Answer) -> Iterator[Mend]:
         lambda *arguments: torch.as_tensor(answer(*arguments)).reshape(()) / len(arguments[0]),
         combines=True,
     )
+    yield Mend(
+        "no_half",
+        "It is twice what was asked for. Is a factor of one half missing?",
+        lambda *arguments: answer(*arguments) / 2,
+        combines=True,
+    )
+
+
+def argument_mends(answer: Answer, case: Case) -> Iterator[Mend]:
+    """`answer` with two of the arguments that `case` names swapped, or with a mask inverted."""
+
+    def swapped(first: str, second: str, *arguments: Any) -> Any:
+        given = dict(zip(case, arguments))
+        return answer(*(given | {first: given[second], second: given[first]}).values())
+
+    def inverted(mask: str, *arguments: Any) -> Any:
+        return answer(*(~value if name == mask else value for name, value in zip(case, arguments)))
+
+    for first, second in combinations(case, 2):
+        advice = f"It has {first} and {second} the wrong way round."
+        yield Mend("arguments_swapped", advice, partial(swapped, first, second))
+    for name, value in case.items():
+        if isinstance(value, Tensor) and value.dtype == torch.bool:
+            advice = f"It reads {name} the wrong way round: true as false, and false as true."
+            yield Mend("flag_inverted", advice, partial(inverted, name))
 
 
 def _negated(result: Any) -> Any:
@@ -81,6 +108,12 @@ _SWAPS: tuple[tuple[str, str, set[str], Callable], ...] = (
     ("sum_not_mean", _SUM, {"sum"}, _calling(torch.mean)),
     ("mean_not_sum", "It takes a mean where a sum is needed.", {"mean"}, _calling(torch.sum)),
     ("ratio_of_logs", RATIO_OF_LOGS, {"div", "__truediv__"}, lambda _, a, b: (a - b).exp()),
+    (
+        "log_ratio",
+        "A difference of log-probabilities is the logarithm of the ratio, not yet the ratio.",
+        {"sub", "__sub__"},
+        lambda _, a, b: (a - b).exp(),
+    ),
     (
         "wrong_axis",
         "A softmax runs along the wrong axis. Along which must the probabilities add up to 1?",

@@ -119,7 +119,7 @@ def test_nonsense_gets_a_verdict(name):
             "categorical_kl",
             "log_softmax(logits, dim=-1)",
             "softmax(logits, -1).log()",
-            "log_of_new_softmax",
+            "underflow",
         ),
         (
             "minibatch_indices",
@@ -133,6 +133,15 @@ def test_nonsense_gets_a_verdict(name):
         ("ratio_from_frozen", "=pi(obs)", "=old_pi(obs)", "wrong_value"),
         ("kl_penalty_surrogate", ".mean()", ".sum()", "sum_not_mean"),
         ("normalize_advantages", "correction=0)", ") - 1e-8", "sample_deviation"),
+        ("clipped_surrogate", "torch.exp", "", "log_ratio"),
+        ("clipped_surrogate", "exp(log_prob - old", "clone(log_prob / old", "ratio_of_logs"),
+        ("ratio_from_frozen", "torch.exp", "", "log_ratio"),
+        ("ratio_from_frozen", "torch.no_grad", "torch.enable_grad", "extra_gradient"),
+        ("td_errors", "~terminated", "terminated", "flag_inverted"),
+        ("critic_loss", "0.5 * ", "", "no_half"),
+        ("critic_loss", "0.5 * ((predictions.squeeze(1)", "((predictions", "no_half and broadcast"),
+        ("categorical_kl", ".sum(", ".mean(", "mean_not_sum"),
+        ("fisher_vector_product", "slope.dot(vector)", "(slope * vector).mean()", "mean_not_sum"),
         ("clipped_surrogate", "torch.minimum", "-torch.max", "wrong_sign and maximum"),
     ],
 )
@@ -171,13 +180,15 @@ def reversed_kl(old_logits, logits):
         (
             "unclipped_surrogate",
             lambda new, old, adv: (old.exp() / new.exp() * adv).mean(),
-            "ratio_upside_down",
+            "arguments_swapped",
         ),
         (
             "unclipped_surrogate",
             lambda new, old, adv: (new / old * adv).sum(),
             "sum_not_mean and ratio_of_logs",
         ),
+        ("preference_loss", lambda a, b: -(a - b).sigmoid().log().mean(), "underflow"),
+        ("probability_ratio", lambda new, old: new.exp() / old.detach().exp(), "underflow"),
         ("reinforce_loss", lambda log_prob, w: log_prob @ w, "wrong_sign and sum_not_mean"),
     ],
 )

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from ...checker.exercise import Case, Exercise, Mistake
-from ...checker.inputs import UNDERFLOW, flags, floats, log_probs, logit_batches, numbers
+from ...checker.inputs import flags, floats, log_probs, logit_batches, numbers
 
 
 def action_log_prob(logits: Tensor, actions: Tensor) -> Tensor:
@@ -82,11 +82,6 @@ EXERCISES = {
                 _pick,
             ),
             Mistake(
-                "wrong_axis",
-                "The softmax runs over the batch. It should run over the actions of each row.",
-                lambda logits, actions: _pick(logits.log_softmax(0), actions),
-            ),
-            Mistake(
                 "probabilities_as_logits",
                 "The softmax is applied twice: probabilities went in where logits were expected.",
                 lambda logits, actions: action_log_prob(logits.softmax(-1), actions),
@@ -102,16 +97,6 @@ EXERCISES = {
                 "Adding a small number before the log makes very unlikely actions too likely. "
                 "PyTorch can go from logits to log-probabilities without it.",
                 lambda logits, actions: (_pick(logits.softmax(-1), actions) + 1e-8).log(),
-            ),
-            Mistake(
-                "log_of_softmax",
-                UNDERFLOW,
-                lambda logits, actions: _pick(logits.softmax(-1).log(), actions),
-            ),
-            Mistake(
-                "log_of_picked_softmax",
-                UNDERFLOW,
-                lambda logits, actions: _pick(logits.softmax(-1), actions).log(),
             ),
         ],
     ),
@@ -167,11 +152,6 @@ EXERCISES = {
                     softmax_score(logits, actions) * action_log_prob(logits, actions).exp()[:, None]
                 ),
             ),
-            Mistake(
-                "wrong_axis",
-                "The softmax runs over the batch. It should run over the actions of each row.",
-                lambda logits, actions: one_hot(actions, logits.shape[-1]) - logits.softmax(0),
-            ),
         ],
     ),
     "reward_to_go": Exercise(
@@ -188,11 +168,6 @@ EXERCISES = {
                 "The sum stops one step early. done[t] says that step t was its episode's last: "
                 "it separates t from t + 1.",
                 lambda rewards, done, gamma: reward_to_go(rewards, done.roll(-1, 0), gamma),
-            ),
-            Mistake(
-                "flag_inverted",
-                "The sum goes on where the episode is done, and stops where it is not.",
-                lambda rewards, done, gamma: reward_to_go(rewards, ~done, gamma),
             ),
             Mistake(
                 "last_reward_dropped",

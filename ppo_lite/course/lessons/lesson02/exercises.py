@@ -155,16 +155,6 @@ EXERCISES = {
                 lambda r, v, nv, x, g: td_errors(r, v, nv, x & False, g),
             ),
             Mistake(
-                "flag_inverted",
-                "The next value is kept after a termination and dropped otherwise.",
-                lambda r, v, nv, x, g: td_errors(r, v, nv, ~x, g),
-            ),
-            Mistake(
-                "no_discount",
-                "The next value lies one step ahead, and is not discounted.",
-                lambda r, v, nv, x, g: td_errors(r, v, nv, x, 1.0),
-            ),
-            Mistake(
                 "target_not_error",
                 "This is the new estimate of the value. The error is how far it is from the old.",
                 lambda r, v, nv, x, g: td_errors(r, 0 * v, nv, x, g),
@@ -319,41 +309,15 @@ EXERCISES = {
                 lambda p, old, adv: _half_mse(p, (adv + old).detach()),
             ),
             Mistake(
-                "broadcast_and_no_half",
-                "[B, 1] minus [B] broadcasts to [B, B]. The factor of one half is missing too.",
-                lambda p, old, adv: 2 * _half_mse(p, (adv + old).detach()),
-            ),
-            Mistake(
                 "target_carries_gradient",
                 "The value is right, but gradient flows into the target, which could then "
                 "move towards the prediction. A target must be a constant.",
                 lambda p, old, adv: _half_mse(p[:, 0], adv + old),
             ),
             Mistake(
-                "broadcast_and_gradient",
-                "[B, 1] minus [B] broadcasts to [B, B]. Gradient also flows into the target.",
-                lambda p, old, adv: _half_mse(p, adv + old),
-            ),
-            Mistake(
-                "no_half_and_gradient",
-                "This is twice the loss that was asked for. Gradient also flows into the target.",
-                lambda p, old, adv: 2 * _half_mse(p[:, 0], adv + old),
-            ),
-            Mistake(
-                "broadcast_no_half_and_gradient",
-                "Three things: the factor of one half is missing, [B, 1] minus [B] broadcasts "
-                "to [B, B], and gradient flows into the target.",
-                lambda p, old, adv: 2 * _half_mse(p, adv + old),
-            ),
-            Mistake(
                 "advantage_as_target",
                 "The target is the advantage alone. An advantage is a correction: to what?",
                 lambda p, old, adv: critic_loss(p, 0 * old, adv),
-            ),
-            Mistake(
-                "no_half",
-                "This is twice the loss that was asked for.",
-                lambda p, old, adv: 2 * critic_loss(p, old, adv),
             ),
         ],
     ),

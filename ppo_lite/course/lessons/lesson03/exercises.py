@@ -10,11 +10,6 @@ from ....objectives import unclipped_surrogate
 from ...checker.exercise import Answer, Case, Exercise, Facts, Mistake, Unusable
 from ...checker.inputs import RATIO_OF_LOGS, floats, log_probs, numbers, surrogate_cases
 
-_ZERO_OVER_ZERO = (
-    "Right on paper, but tiny probabilities round to 0, which gives 0 / 0. "
-    "Stay in logarithms for as long as you can."
-)
-
 
 def importance_estimate(outcomes: Tensor, new_prob: Tensor, old_prob: Tensor) -> Tensor:
     """`[B]` three times -> scalar."""
@@ -151,11 +146,6 @@ EXERCISES = {
                 "is a record of the past, and must be a constant.",
                 lambda new, old: (new - old).exp(),
             ),
-            Mistake(
-                "underflow",
-                _ZERO_OVER_ZERO,
-                lambda new, old: new.exp() / old.detach().exp(),
-            ),
         ],
     ),
     "unclipped_surrogate": Exercise(
@@ -177,21 +167,6 @@ EXERCISES = {
                 "ratio_of_logs",
                 RATIO_OF_LOGS,
                 lambda new, old, adv: (new / old * adv).mean(),
-            ),
-            Mistake(
-                "log_ratio",
-                "The advantages are weighted by the logarithm of the ratio, not by the ratio.",
-                lambda new, old, adv: ((new - old) * adv).mean(),
-            ),
-            Mistake(
-                "ratio_upside_down",
-                "The ratio is old over new. The new policy goes on top.",
-                lambda new, old, adv: unclipped_surrogate(old, new, adv),
-            ),
-            Mistake(
-                "underflow",
-                _ZERO_OVER_ZERO,
-                lambda new, old, adv: (new.exp() / old.exp() * adv).mean(),
             ),
         ],
     ),

@@ -10,8 +10,6 @@ from torch.distributions import Categorical, kl_divergence
 from ....objectives import adapt_beta, kl_penalty_surrogate, unclipped_surrogate
 from ...checker.exercise import Answer, Case, Exercise, Mistake
 from ...checker.inputs import (
-    RATIO_OF_LOGS,
-    UNDERFLOW,
     floats,
     logit_batches,
     numbers,
@@ -58,8 +56,8 @@ def _beta_cases() -> Iterator[Case]:
             yield {"beta": beta, "kl": round(multiple * target, 8), "target": target}
 
 
-def _logs(logits: Tensor, padding: float = 0.0) -> Tensor:
-    return (logits.softmax(-1) + padding).log()
+def _padded_logs(logits: Tensor) -> Tensor:
+    return (logits.softmax(-1) + 1e-8).log()
 
 
 def _estimates_with(index: int, term: Callable[[Tensor], Tensor]) -> Answer:
@@ -70,11 +68,6 @@ def _estimates_with(index: int, term: Callable[[Tensor], Tensor]) -> Answer:
         return (*right[:index], term(new - old), *right[index + 1 :])
 
     return estimates
-
-
-def _penalty_with(ratio: Callable[[Tensor, Tensor], Tensor]) -> Answer:
-    """The penalised surrogate, with another ratio of the new and the old log-probability."""
-    return lambda new, old, adv, kl, beta: (ratio(new, old) * adv - beta * kl).mean()
 
 
 UNWEIGHTED = "Every action counts the same here. Weight each by its old probability."
@@ -125,37 +118,17 @@ EXERCISES = {
                 lambda old, new: (old.softmax(-1) * (old - new)).sum(-1),
             ),
             Mistake(
-                "mean_over_actions",
-                "The probabilities already add up to 1, so a mean over actions divides too much.",
-                lambda old, new: categorical_kl(old, new) / old.shape[-1],
-            ),
-            Mistake(
                 "probabilities_as_logits",
                 "The softmax is applied twice: probabilities went in where logits were expected.",
                 lambda old, new: categorical_kl(old.softmax(-1), new.softmax(-1)),
             ),
             Mistake(
-                "log_of_new_softmax",
-                UNDERFLOW,
-                lambda old, new: (old.softmax(-1) * (old.log_softmax(-1) - _logs(new))).sum(-1),
-            ),
-            Mistake(
-                "log_of_softmax",
-                UNDERFLOW,
-                lambda old, new: (old.softmax(-1) * (_logs(old) - _logs(new))).sum(-1),
-            ),
-            Mistake(
-                "log_of_quotient",
-                UNDERFLOW,
-                lambda old, new: (old.softmax(-1) * (old.softmax(-1) / new.softmax(-1)).log()).sum(
-                    -1
-                ),
-            ),
-            Mistake(
                 "padded_log",
                 "A small number inside the log keeps it finite, but makes it wrong for a tiny "
                 "probability. Get the log-probabilities straight from the logits.",
-                lambda old, new: (old.softmax(-1) * (_logs(old, 1e-8) - _logs(new, 1e-8))).sum(-1),
+                lambda old, new: (old.softmax(-1) * (_padded_logs(old) - _padded_logs(new))).sum(
+                    -1
+                ),
             ),
             Mistake(
                 "library_kl",
@@ -181,32 +154,10 @@ EXERCISES = {
                 lambda *arguments: -kl_penalty_surrogate(*arguments),
             ),
             Mistake(
-                "log_ratio",
-                "The advantage is weighted by the logarithm of the ratio, not yet by the ratio.",
-                _penalty_with(lambda new, old: new - old),
-            ),
-            Mistake(
-                "ratio_upside_down",
-                "The ratio is old over new. The new policy goes on top.",
-                _penalty_with(lambda new, old: (old - new).exp()),
-            ),
-            Mistake(
-                "ratio_of_logs",
-                RATIO_OF_LOGS,
-                _penalty_with(lambda new, old: new / old),
-            ),
-            Mistake(
                 "penalty_detached",
                 "The value is right, but the KL carries no gradient, so it holds nothing back.",
                 lambda new, old, adv, kl, beta: kl_penalty_surrogate(
                     new, old, adv, kl.detach(), beta
-                ),
-            ),
-            Mistake(
-                "penalty_summed",
-                "The KL is summed over the batch while the surrogate is averaged.",
-                lambda new, old, adv, kl, beta: (
-                    unclipped_surrogate(new, old, adv) - beta * kl.sum()
                 ),
             ),
             Mistake(
@@ -256,31 +207,12 @@ EXERCISES = {
                     beta // 2 if kl < target / 1.5 else adapt_beta(beta, kl, target)
                 ),
             ),
-            Mistake(
-                "constants_swapped",
-                "1.5 and 2 have changed places: 1.5 sets the thresholds and 2 the change in beta.",
-                lambda beta, kl, target: (
-                    beta / 1.5 if kl < target / 2 else beta * 1.5 if kl > target * 2 else beta
-                ),
-            ),
-            Mistake(
-                "nothing_returned_in_band",
-                "It returns None when the KL is close to the target. That case needs a beta too.",
-                lambda beta, kl, target: (
-                    None if adapt_beta(beta, kl, target) == beta else adapt_beta(beta, kl, target)
-                ),
-            ),
         ],
     ),
     "kl_estimates": Exercise(
         kl_estimates,
         _estimate_cases,
         [
-            Mistake(
-                "ratio_upside_down",
-                "The ratio is old over new. As everywhere else, the new policy goes on top.",
-                lambda new, old: kl_estimates(old, new),
-            ),
             Mistake(
                 "k1_sign",
                 "k1 has the wrong sign. It is positive for an action that became less likely.",
@@ -292,11 +224,6 @@ EXERCISES = {
                 _estimates_with(1, lambda y: y**2),
             ),
             Mistake(
-                "k2_half_squared",
-                "k2 is half as large as it should be. Square first, and then halve.",
-                _estimates_with(1, lambda y: (y / 2) ** 2),
-            ),
-            Mistake(
                 "k3_without_one",
                 "k3 is too large by 1. It should be 0 when the ratio is 1.",
                 _estimates_with(2, lambda y: y.exp() - y),
@@ -305,11 +232,6 @@ EXERCISES = {
                 "k3_sign",
                 "k3 can come out negative here, which it never should. Check the sign of its log.",
                 _estimates_with(2, lambda y: y.exp() - 1 + y),
-            ),
-            Mistake(
-                "averaged",
-                "These are the three averages. Return one estimate per sample.",
-                lambda new, old: tuple(k.mean() for k in kl_estimates(new, old)),
             ),
         ],
     ),

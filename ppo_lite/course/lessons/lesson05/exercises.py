@@ -6,11 +6,9 @@ from itertools import cycle
 import torch
 from torch import Tensor
 
-from ....objectives import clipped_surrogate, unclipped_surrogate
+from ....objectives import clipped_surrogate
 from ...checker.exercise import Answer, Case, Exercise, Mistake
 from ...checker.inputs import (
-    RATIO_OF_LOGS,
-    UNDERFLOW,
     floats,
     log_probs,
     logit_batches,
@@ -140,40 +138,9 @@ EXERCISES = {
                 ),
             ),
             Mistake(
-                "not_clipped",
-                "This is lesson 03's surrogate: nothing is clipped.",
-                lambda new, old, adv, eps: unclipped_surrogate(new, old, adv),
-            ),
-            Mistake(
-                "epsilon_fixed",
-                "The range is always that of epsilon = 0.2. Use the argument.",
-                lambda new, old, adv, eps: clipped_surrogate(new, old, adv, 0.2),
-            ),
-            Mistake(
-                "ratio_upside_down",
-                "The ratio is old over new. The new policy goes on top.",
-                lambda new, old, adv, eps: clipped_surrogate(old, new, adv, eps),
-            ),
-            Mistake(
                 "loss_not_objective",
                 "The sign is reversed. This function returns an objective to maximise.",
                 lambda *arguments: -clipped_surrogate(*arguments),
-            ),
-            Mistake(
-                "log_ratio",
-                "This clips the logarithm of the ratio, which is not yet the ratio.",
-                _per_sample(
-                    lambda r, c, adv, eps: torch.minimum(
-                        r.log() * adv, r.log().clamp(1 - eps, 1 + eps) * adv
-                    )
-                ),
-            ),
-            Mistake(
-                "ratio_of_logs",
-                RATIO_OF_LOGS,
-                lambda new, old, adv, eps: torch.minimum(
-                    new / old * adv, (new / old).clamp(1 - eps, 1 + eps) * adv
-                ).mean(),
             ),
         ],
     ),
@@ -187,16 +154,6 @@ EXERCISES = {
                 lambda ratio, eps: (ratio > 1 + eps).float().mean(),
             ),
             Mistake(
-                "count_not_fraction",
-                "This is the number of samples outside the range, not their share.",
-                lambda ratio, eps: len(ratio) * clip_fraction(ratio, eps),
-            ),
-            Mistake(
-                "percentage",
-                "This is a percentage. Return a share between 0 and 1.",
-                lambda ratio, eps: 100 * clip_fraction(ratio, eps),
-            ),
-            Mistake(
                 "always_zero",
                 "The result is always 0. A ratio is outside if it is below the range or above it: "
                 "it is never both.",
@@ -206,11 +163,6 @@ EXERCISES = {
                 "inside_not_outside",
                 "This is the share inside the range.",
                 lambda ratio, eps: 1 - clip_fraction(ratio, eps),
-            ),
-            Mistake(
-                "epsilon_fixed",
-                "The range is always that of epsilon = 0.2. Use the argument.",
-                lambda ratio, eps: clip_fraction(ratio, 0.2),
             ),
             Mistake(
                 "distance_from_zero",
@@ -231,11 +183,6 @@ EXERCISES = {
                 lambda gain, logits, coef: with_entropy_bonus(gain, logits, -coef),
             ),
             Mistake(
-                "surrogate_dropped",
-                "This is the bonus alone. Add it to the surrogate.",
-                lambda gain, logits, coef: with_entropy_bonus(gain, logits, coef) - gain,
-            ),
-            Mistake(
                 "logits_not_normalised",
                 "You use raw logits. They become log-probabilities only once normalised.",
                 lambda gain, logits, coef: (
@@ -251,26 +198,6 @@ EXERCISES = {
                 "mean_over_actions",
                 "The probabilities already add up to 1, so a mean over actions divides too much.",
                 lambda gain, logits, coef: with_entropy_bonus(gain, logits, coef / logits.shape[1]),
-            ),
-            Mistake(
-                "entropy_detached",
-                "The value is right, but the entropy carries no gradient, so it changes nothing.",
-                lambda gain, logits, coef: with_entropy_bonus(gain, logits.detach(), coef),
-            ),
-            Mistake(
-                "log_of_softmax",
-                UNDERFLOW,
-                lambda gain, logits, coef: (
-                    gain - coef * (logits.softmax(-1) * logits.softmax(-1).log()).sum(-1).mean()
-                ),
-            ),
-            Mistake(
-                "entropy_from_probabilities",
-                "The value is right, but a tiny probability rounds to 0, where the slope of "
-                "p log p is infinite. Get the log-probabilities straight from the logits.",
-                lambda gain, logits, coef: (
-                    gain + coef * torch.special.entr(logits.softmax(-1)).sum(-1).mean()
-                ),
             ),
         ],
     ),
@@ -293,11 +220,6 @@ EXERCISES = {
                 "cap_is_a_floor",
                 "The progress is raised to at least 1. It should be held to at most 1.",
                 lambda start, end, progress: start + (end - start) * max(progress, 1),
-            ),
-            Mistake(
-                "runs_backwards",
-                "The schedule runs from end to start.",
-                lambda start, end, progress: linear_schedule(end, start, progress),
             ),
             Mistake(
                 "end_is_added",

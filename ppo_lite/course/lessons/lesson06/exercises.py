@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ...checker.exercise import RESULT, Answer, Case, Exercise, Facts, Mistake, gradients_of
-from ...checker.inputs import RATIO_OF_LOGS, numbers
+from ...checker.inputs import numbers
 from ...networks import NormalizedActor
 from ..lesson01.exercises import action_log_prob
 
@@ -321,32 +321,9 @@ EXERCISES = {
         observe=_observe_frozen,
         mistakes=[
             Mistake(
-                "old_policy_trained",
-                "The value is right, but gradient flows into old_pi. It should stay frozen.",
-                lambda pi, old_pi, obs, actions: _ratio(pi(obs), old_pi(obs), actions),
-            ),
-            Mistake(
                 "old_recomputed_from_live",
                 "Both probabilities come from pi, so the ratio is 1 however far it has moved.",
                 lambda pi, old_pi, obs, actions: ratio_from_frozen(pi, pi, obs, actions),
-            ),
-            Mistake(
-                "ratio_upside_down",
-                "This is old over new. The live policy goes on top.",
-                lambda *arguments: 1 / ratio_from_frozen(*arguments),
-            ),
-            Mistake(
-                "log_ratio",
-                "This is the logarithm of the ratio, not yet the ratio.",
-                lambda *arguments: ratio_from_frozen(*arguments).log(),
-            ),
-            Mistake(
-                "ratio_of_logs",
-                RATIO_OF_LOGS,
-                lambda pi, old_pi, obs, actions: (
-                    action_log_prob(pi(obs), actions)
-                    / action_log_prob(old_pi(obs).detach(), actions)
-                ),
             ),
             Mistake(
                 "every_action_in_every_row",

@@ -154,11 +154,6 @@ EXERCISES: dict[str, Exercise | Trial] = {
                 lambda total, n, t, m, k: (u := total // (n * t) + 1, u * k * (n * t // m + 1)),
             ),
             Mistake(
-                "epochs_ignored",
-                "Each minibatch is counted once, but there are K passes over the batch.",
-                lambda total, n, t, m, k: count_updates(total, n, t, m, 1),
-            ),
-            Mistake(
                 "one_environment",
                 "A rollout is counted as T samples. Each of the N environments gives T.",
                 lambda total, n, t, m, k: count_updates(total, 1, t, m, k),

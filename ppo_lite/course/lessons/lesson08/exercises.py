@@ -256,14 +256,6 @@ EXERCISES = {
                     *merge_moments(len(batch), mean, var, batch)[1:],
                 ),
             ),
-            Mistake(
-                "past_forgotten",
-                "These are the statistics of the batch alone.",
-                lambda n, mean, var, batch: (
-                    n + len(batch),
-                    *merge_moments(0, mean, var, batch)[1:],
-                ),
-            ),
         ],
     ),
     "normc": Exercise(
@@ -320,11 +312,6 @@ EXERCISES = {
                 lambda v, old, r, eps: torch.maximum(
                     _half_mean_square(v - r), _half_mean_square(_held(v, old, eps) - r)
                 ),
-            ),
-            Mistake(
-                "no_half",
-                "This is twice the loss that was asked for.",
-                lambda *arguments: 2 * clipped_value_loss(*arguments),
             ),
         ],
     ),

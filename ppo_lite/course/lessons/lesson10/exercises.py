@@ -286,16 +286,6 @@ EXERCISES = {
                 "sum of two gradients. torch.autograd.grad returns them and stores nothing.",
                 _by_backward,
             ),
-            Mistake(
-                "first_parameter_only",
-                "This covers only the first parameter. Lay all the gradients end to end.",
-                lambda output, parameters: flat_grad(output, parameters[:1]),
-            ),
-            Mistake(
-                "parameters_not_gradient",
-                "These are the parameters themselves, and not the gradient with respect to them.",
-                lambda output, parameters: _flat(parameters),
-            ),
         ],
     ),
     "fisher_vector_product": Exercise(
@@ -315,11 +305,6 @@ EXERCISES = {
                 lambda kl, parameters, vector: (
                     vector * fisher_vector_product(kl, parameters, torch.ones_like(vector))
                 ),
-            ),
-            Mistake(
-                "mean_for_dot_product",
-                "This is too small by the number of weights. A dot product is a sum, not a mean.",
-                lambda kl, parameters, v: fisher_vector_product(kl, parameters, v) / len(v),
             ),
             Mistake(
                 "graph_freed",
@@ -349,11 +334,6 @@ EXERCISES = {
                 "length_in_weights",
                 "This measures the step by the change in the weights. F plays no part.",
                 lambda direction, product, delta: step_to_boundary(direction, torch.clone, delta),
-            ),
-            Mistake(
-                "factor_only",
-                "This is the right factor. Return the step: the direction multiplied by it.",
-                lambda u, product, delta: (2 * delta / (u @ product(u))).sqrt(),
             ),
         ],
     ),

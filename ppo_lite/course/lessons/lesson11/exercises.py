@@ -57,13 +57,6 @@ def _unroll(
     return torch.stack(outputs), c
 
 
-def _with_whole_memory(
-    cell: Cell, inputs: Tensor, h: Tensor, c: Tensor, fresh: Tensor
-) -> tuple[Tensor, Pair]:
-    outputs, c = _unroll(cell, inputs, h, c, fresh)
-    return outputs, (outputs[-1], c)
-
-
 def _observe_pair(answer: Answer, case: Case) -> Facts:
     """The result, and the gradient of the sum of both of its parts."""
     result = answer(*case.values())
@@ -198,11 +191,6 @@ EXERCISES = {
                 partial(_unroll, slip="in_place"),
             ),
             Mistake(
-                "whole_memory_returned",
-                "The second item is the pair (h, c). Return only c: the last h is in the first.",
-                _with_whole_memory,
-            ),
-            Mistake(
                 "only_h_wiped",
                 "h is wiped, but the store c still holds the last episode.",
                 partial(_unroll, slip="keeps_c"),
@@ -216,11 +204,6 @@ EXERCISES = {
                 "all_environments_wiped",
                 "A new episode in one environment wipes the memory of all. Mask row by row.",
                 lambda cell, x, h, c, f: _unroll(cell, x, h, c, f.any(1, True).expand_as(f)),
-            ),
-            Mistake(
-                "mask_reversed",
-                "The memory is kept where fresh is true, and wiped everywhere else.",
-                lambda cell, x, h, c, fresh: _unroll(cell, x, h, c, ~fresh),
             ),
             Mistake(
                 "stored_memory_ignored",
@@ -249,11 +232,6 @@ EXERCISES = {
                 "These are the right sequences in another order. The first N columns should be "
                 "the first piece of every environment.",
                 lambda field, length: torch.stack(field.split(length), dim=2).flatten(1, 2),
-            ),
-            Mistake(
-                "dtype_lost",
-                "The result is always float. Flags and actions are cut too: keep their dtype.",
-                lambda field, length: cut_into_sequences(field, length).float(),
             ),
             Mistake(
                 "length_as_count",

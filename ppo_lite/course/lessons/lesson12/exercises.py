@@ -140,11 +140,6 @@ EXERCISES = {
                 for answer in (_joint, _joint_by_row)
             ),
             Mistake(
-                "absent_agents_counted",
-                "The entries of absent agents are part of the average.",
-                lambda new, old, a, present, eps: clipped_surrogate(new, old, a, eps),
-            ),
-            Mistake(
                 "divided_by_all",
                 "Absent agents add nothing to the sum, but still count in the divisor.",
                 lambda new, old, a, present, eps: clipped_surrogate(new, old, a * present, eps),
@@ -153,11 +148,6 @@ EXERCISES = {
                 "summed_over_agents",
                 "The agents' terms are added up, so this grows with the team. Average them too.",
                 lambda *case: team_surrogate(*case) * case[3].sum() / len(case[3]),
-            ),
-            Mistake(
-                "no_clip",
-                "The ratios are not clipped.",
-                lambda new, old, a, present, eps: team_surrogate(new, old, a, present, 1e9),
             ),
             Mistake(
                 "mean_of_row_means",
@@ -189,19 +179,9 @@ EXERCISES = {
                 lambda r, v, nv, ended, cut, *rest: team_gae(r, v, nv, ended | cut, cut, *rest),
             ),
             Mistake(
-                "flags_ignored",
-                "Equation (2) leaves the ends of episodes out. Treat them as in lesson 02.",
-                lambda r, v, nv, ended, cut, *k: team_gae(r, v, nv, ended & False, cut & False, *k),
-            ),
-            Mistake(
                 "time_limit_does_not_cut",
                 "The sum runs on past a truncation, into the next episode.",
                 lambda r, v, nv, ended, cut, *rest: team_gae(r, v, nv, ended, cut & False, *rest),
-            ),
-            Mistake(
-                "flags_swapped",
-                "terminated and truncated have changed places.",
-                lambda r, v, nv, ended, cut, *rest: team_gae(r, v, nv, cut, ended, *rest),
             ),
         ],
     ),
@@ -224,11 +204,6 @@ EXERCISES = {
                 "state_first",
                 "The state comes first in each row. It should follow the observation.",
                 lambda obs, state: critic_inputs(obs, state).roll(state.shape[1], dims=1),
-            ),
-            Mistake(
-                "not_flattened",
-                "The contents are right. Now merge the axes of environments and agents.",
-                lambda obs, state: critic_inputs(obs, state).unflatten(0, obs.shape[:2]),
             ),
         ],
     ),

@@ -8,7 +8,6 @@ from torch import Tensor
 from ...checker.exercise import Answer, Case, Caution, Exercise, Extreme, Mistake
 from ...checker.inputs import (
     EQUAL_NUMBERS,
-    UNDERFLOW,
     equal_rows,
     floats,
     length_mask,
@@ -123,13 +122,6 @@ def _group_cases() -> Iterator[Case]:
     yield Extreme(rewards=floats([[2, 2, 2, 2], [0, 1, 0, 0]]))
 
 
-# Before slicing, and after it.
-_OVER_POSITIONS: list[Answer] = [
-    lambda logits, tokens, start: _pick(logits.log_softmax(1), tokens, start),
-    lambda logits, tokens, start: (
-        logits[:, start - 1 : -1].log_softmax(1).gather(2, tokens[:, start:, None])[..., 0]
-    ),
-]
 # In the mean, in the deviation, and in both.
 _WITHOUT_KEEPDIM: list[Answer] = [
     lambda r: (r - r.mean(1)) / (r.std(1, correction=0, keepdim=True) + 1e-8),
@@ -172,15 +164,6 @@ EXERCISES = {
                 "These are logits. Turn them into log-probabilities first.",
                 _pick,
             ),
-            *(
-                Mistake(
-                    "normalised_over_positions",
-                    "The softmax runs over the positions. It should run over the words, which "
-                    "are the last axis.",
-                    answer,
-                )
-                for answer in _OVER_POSITIONS
-            ),
             Mistake(
                 "logits_not_sliced",
                 "The response's tokens are looked up in the logits from position 0 on. "
@@ -198,11 +181,6 @@ EXERCISES = {
                 "summed",
                 "This is one number per response. Every token is an action, with its own ratio.",
                 lambda *arguments: response_log_probs(*arguments).sum(1),
-            ),
-            Mistake(
-                "log_of_softmax",
-                UNDERFLOW,
-                lambda logits, tokens, start: _pick(logits.softmax(-1), tokens, start).log(),
             ),
         ],
     ),

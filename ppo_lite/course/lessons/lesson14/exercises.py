@@ -54,11 +54,6 @@ def _dpo_cases() -> Iterator[Case]:
     yield dict(zip(names, floats([[-300], [-20], [-50], [-30]]))) | {"beta": 1.0}
 
 
-_UNDERFLOW = (
-    "Right on paper, but the sigmoid of a very negative number rounds to 0 before you take its "
-    "log. Look up torch.nn.functional.logsigmoid."
-)
-
 EXERCISES = {
     "preference_loss": Exercise(
         preference_loss,
@@ -86,11 +81,6 @@ EXERCISES = {
                 "rewards_judged_separately",
                 "Each reward goes through a sigmoid of its own. Only their difference may count.",
                 lambda chosen, rejected: (logsigmoid(rejected) - logsigmoid(chosen)).mean(),
-            ),
-            Mistake(
-                "log_of_sigmoid",
-                _UNDERFLOW,
-                lambda chosen, rejected: -(chosen - rejected).sigmoid().log().mean(),
             ),
         ],
     ),
@@ -148,13 +138,6 @@ EXERCISES = {
                 "pair_reversed",
                 "This makes the rejected response more likely, and the chosen one less.",
                 lambda a, b, ref_a, ref_b, beta: dpo_loss(b, a, ref_b, ref_a, beta),
-            ),
-            Mistake(
-                "log_of_sigmoid",
-                _UNDERFLOW,
-                lambda a, b, ref_a, ref_b, beta: (
-                    -(beta * (a - ref_a - b + ref_b)).sigmoid().log().mean()
-                ),
             ),
         ],
     ),

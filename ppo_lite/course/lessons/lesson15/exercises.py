@@ -269,11 +269,6 @@ EXERCISES = {
                 ),
             ),
             Mistake(
-                "ends_swapped",
-                "The two ends are swapped. The range runs from 1 - low to 1 + high.",
-                lambda new, old, a, low, high, c: dual_clip_surrogate(new, old, a, high, low, c),
-            ),
-            Mistake(
                 "symmetric",
                 "The range ends at 1 + low. Its upper end is 1 + high.",
                 lambda new, old, a, low, high, c: dual_clip_surrogate(new, old, a, low, low, c),

@@ -109,11 +109,6 @@ EXERCISES = {
                 lambda logits, t, k: sampler_probs(logits, 1 / t, k),
             ),
             Mistake(
-                "temperature_ignored",
-                "The temperature has no effect. It must divide the logits, before the softmax.",
-                lambda logits, t, k: sampler_probs(logits, 1, k),
-            ),
-            Mistake(
                 "not_renormalised",
                 "The other tokens are cut, but their probability is lost. The kept tokens must "
                 "share it, so that each row adds up to 1.",
@@ -123,11 +118,6 @@ EXERCISES = {
                 "logits_set_to_zero",
                 "The other tokens get a logit of 0, which is still a chance. Use minus infinity.",
                 lambda logits, t, k: (logits * _kept(logits, k) / t).softmax(-1),
-            ),
-            Mistake(
-                "nothing_cut",
-                "Every token keeps a chance. Only the top_k likeliest of each row should.",
-                lambda logits, t, k: (logits / t).softmax(-1),
             ),
         ],
     ),
@@ -166,11 +156,6 @@ EXERCISES = {
                 ),
             ),
             Mistake(
-                "not_capped",
-                "The weight is not cut off at the cap.",
-                lambda new, old, mu, a, e, cap: decoupled_surrogate(new, old, mu, a, e, math.inf),
-            ),
-            Mistake(
                 "capped_from_below",
                 "Small weights are raised as well. Only a large weight is dangerous, so cap it "
                 "from above alone.",
@@ -205,11 +190,6 @@ EXERCISES = {
                 "The logarithms are averaged over the tokens. A response's probability is a "
                 "product, so add them up.",
                 lambda old, mu, mask, cap: _capped(((old - mu) * mask).sum(1) / mask.sum(1), cap),
-            ),
-            Mistake(
-                "weight_upside_down",
-                "The weight is upside down. The policy that acted belongs in the denominator.",
-                lambda old, mu, mask, cap: response_weights(mu, old, mask, cap),
             ),
             Mistake(
                 "underflow",

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ....objectives import clipped_surrogate
 from ...checker.exercise import Case, Caution, Exercise, Extreme, Mistake
-from ...checker.inputs import LARGE_PADDING, UNDERFLOW, floats, length_mask, numbers
+from ...checker.inputs import LARGE_PADDING, floats, length_mask, numbers
 
 
 def left_pad(prompts: list[list[int]], pad: int) -> tuple[Tensor, Tensor]:
@@ -134,11 +134,6 @@ EXERCISES = {
                 _right_pad,
             ),
             Mistake(
-                "mask_on_the_wrong_side",
-                "The tokens are right, but the mask is that of padding on the right.",
-                lambda prompts, pad: (left_pad(prompts, pad)[0], _right_pad(prompts, pad)[1]),
-            ),
-            Mistake(
                 "mask_from_the_pad_token",
                 "The mask hides every token that equals pad. But a prompt may hold that token "
                 "too, since it is also the end of a text. Build the mask from the lengths.",
@@ -148,11 +143,6 @@ EXERCISES = {
                 "mask_marks_the_padding",
                 "The mask is true on the padding. It should be true on the real tokens.",
                 lambda prompts, pad: (left_pad(prompts, pad)[0], ~left_pad(prompts, pad)[1]),
-            ),
-            Mistake(
-                "padded_with_zeros",
-                "The padding is 0, which is an ordinary token. Fill up with pad.",
-                lambda prompts, pad: left_pad(prompts, 0),
             ),
         ],
     ),
@@ -260,16 +250,6 @@ EXERCISES = {
                 "This is GRPO's mean of each response's own mean. Here every real token of the "
                 "batch counts alike.",
                 _each_response_alike,
-            ),
-            Mistake(
-                "not_clipped",
-                "The ratio is not clipped.",
-                lambda logits, y, old, a, mask, e: response_loss(logits, y, old, a, mask, 1e9),
-            ),
-            Mistake(
-                "underflow",
-                UNDERFLOW,
-                lambda logits, y, *rest: _loss(_pick(logits.softmax(-1), y).log(), *rest),
             ),
         ],
         cautions=[Caution(LARGE_PADDING, _large_padding)],

@@ -174,11 +174,6 @@ EXERCISES = {
                 "rounded to 0. Mask the logits, before the softmax.",
                 lambda logits, ok: (p := logits.softmax(-1) * ok) / p.sum(-1, keepdim=True),
             ),
-            Mistake(
-                "mask_reversed",
-                "This keeps the forbidden actions, and drops the allowed ones.",
-                lambda logits, allowed: masked_probs(logits, ~allowed),
-            ),
         ],
         gradients=["logits"],
         observe=_observe_probs,
