@@ -107,7 +107,7 @@ def try_challenge(
         with seeded(0), torch.enable_grad():
             found = judges[name](answer)
     except (Exception, SystemExit) as error:
-        found = Failure(*explain_error(error, name, answer, trains=True), details="")
+        found = Failure(*explain_error(error, name, answer, trains=True))
     if isinstance(found, Failure):
         return Verdict(name, False, found.advice, found.details, found.name)
     return Verdict(name, True, found)
@@ -124,7 +124,7 @@ def _compare(
         failure = diagnose(name, exercise, answer, results, exercises)
     except Exception as error:  # an exotic result: a sparse tensor, an object whose repr raises
         advice = f"Its result could not be read ({type(error).__name__}). Return plain tensors."
-        failure = Failure("wrong_form", advice, "")
+        failure = Failure("wrong_form", advice)
     if failure:
         return Finding(Verdict(name, False, failure.advice, failure.details, failure.name))
     compared = "Values and gradients are" if exercise.gradients else "It is"
@@ -161,9 +161,9 @@ def _hold_trial(name: str, trial: Trial, answer: Answer, guarded: Answer) -> Fin
     except KeyboardInterrupt:
         raise
     except Borrowed:
-        failure = Failure("borrowed", ADVICE, "")
+        failure = Failure("borrowed", ADVICE)
     except BaseException as error:  # exit() too
-        failure = Failure(*explain_error(error, name, answer, trains=True), details="")
+        failure = Failure(*explain_error(error, name, answer, trains=True))
     if failure:
         return Finding(Verdict(name, False, failure.advice, failure.details, failure.name))
     return Finding(Verdict(name, True, trial.praise), prints=bool(printed.getvalue()))

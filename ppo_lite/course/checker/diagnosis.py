@@ -49,7 +49,7 @@ def diagnose(
     else:
         mistake, advice = _explain_result(search, shown)
     if mistake.endswith("not_written"):
-        return Failure(mistake, advice, "")
+        return Failure(mistake, advice)
     if helper := search.wrong_helper(others):
         return Failure(*helper, _details(shown))
     formed = mistake not in ("returns_none", "wrong_form", "changed_input")

@@ -39,13 +39,11 @@ def is_beyond_exp(case: Case) -> bool:
     )
 
 
-@dataclass(frozen=True)
 class Mistake:
-    """A known wrong answer. An answer that is wrong in just the same way gets its `advice`."""
+    """A known slip. An answer that is wrong just like one of its `answers` gets its `advice`."""
 
-    name: str
-    advice: str
-    answer: Answer
+    def __init__(self, name: str, advice: str, *answers: Answer) -> None:
+        self.name, self.advice, self.answers = name, advice, answers
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ class Exercise:
 class Failure(NamedTuple):
     name: str
     advice: str
-    details: str
+    details: str = ""
 
 
 @dataclass(frozen=True)

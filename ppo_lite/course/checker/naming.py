@@ -44,7 +44,7 @@ class Search:
     def slip(self) -> Named | None:
         """A known mistake, or else a common slip, or else one of each. None unless it is sure."""
         for mistake in self.exercise.mistakes:
-            if self._alike(self.answer, mistake.answer, self.every):
+            if any(self._alike(self.answer, wrong, self.every) for wrong in mistake.answers):
                 return mistake.name, mistake.advice
         if known := self._known(self.answer):
             return known
@@ -69,14 +69,13 @@ class Search:
         for ignored in (set(), self.constants):  # a forgotten detach does not hide another slip
             if self._alike(answer, self.exercise.solution, self.ordinary, ignored):
                 return None
-            alike = {
-                mistake.advice: mistake.name
+            alike = [
+                (mistake.name, mistake.advice)
                 for mistake in self.exercise.mistakes
-                if self._alike(answer, mistake.answer, self.ordinary, ignored)
-            }
+                if any(self._alike(answer, one, self.ordinary, ignored) for one in mistake.answers)
+            ]
             if len(alike) == 1:
-                advice, name = alike.popitem()
-                return name, advice
+                return alike[0]
         return None
 
     def _has_right_values(self, answer: Answer) -> bool:

@@ -51,9 +51,11 @@ def test_right_answers_pass(name):
 def test_known_mistakes_get_their_own_diagnosis(name):
     assert len(EXERCISES[name].mistakes) >= 3
     for mistake in EXERCISES[name].mistakes:
-        verdict = check(name, mistake.answer)
-        assert (verdict.passed, verdict.mistake) == (False, mistake.name)
-        assert mistake.advice in verdict.message and "should be:" in verdict.message
+        assert mistake.answers
+        for answer in mistake.answers:
+            verdict = check(name, answer)
+            assert (verdict.passed, verdict.mistake) == (False, mistake.name)
+            assert mistake.advice in verdict.message and "should be:" in verdict.message
 
 
 @every_exercise

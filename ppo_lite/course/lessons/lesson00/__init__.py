@@ -1,1 +1,1 @@
-"""Lesson 00:"""
+"""Lesson 00: getting started."""

@@ -1,1 +1,1 @@
-"""Lesson 01:"""
+"""Lesson 01: the policy gradient."""

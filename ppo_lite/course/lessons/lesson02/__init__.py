@@ -1,4 +1,4 @@
-"""Lesson 02:"""
+"""Lesson 02: baselines, critics and GAE."""
 
 from .herd import Herd
 

@@ -160,19 +160,11 @@ EXERCISES = {
                 lambda r, v, nv, x, g: td_errors(r, 0 * v, nv, x, g),
             ),
             Mistake(
-                "reward_masked_too",
-                "At a termination the reward vanishes too. The last step still pays.",
-                lambda r, v, nv, x, g: td_errors(r * ~x, v, nv, x, g),
-            ),
-            Mistake(
-                "whole_error_masked",
-                "At a termination the whole error vanishes. The last step still pays, and its "
-                "state still had a value: only the next value is 0.",
+                "too_much_masked",
+                "At a termination, too much vanishes. The last step still pays, and its state "
+                "still had a value: only the next value is 0.",
                 lambda r, v, nv, x, g: td_errors(r, v, nv, x, g) * ~x,
-            ),
-            Mistake(
-                "value_masked_too",
-                "At a termination the current value vanishes too. Only the next one should.",
+                lambda r, v, nv, x, g: td_errors(r * ~x, v, nv, x, g),
                 lambda r, v, nv, x, g: td_errors(r, v * ~x, nv, x, g),
             ),
         ],
@@ -227,17 +219,12 @@ EXERCISES = {
                 ),
             ),
             Mistake(
-                "cut_needs_both_flags",
-                "The sum stops only where both flags are set, but either is enough. ~a | ~b is "
-                "not ~(a | b).",
+                "flags_misbracketed",
+                "The sum does not stop at every flag, but either is enough. Check your brackets: "
+                "neither ~a | ~b nor ~a | b is ~(a | b).",
                 lambda r, v, nv, x, cut, g, lam: reward_to_go(
                     td_errors(r, v, nv, x, g), x & cut, g * lam
                 ),
-            ),
-            Mistake(
-                "not_binds_to_one_flag",
-                "The sum runs on wherever truncated is set. Check your brackets: ~a | b is not "
-                "~(a | b).",
                 lambda r, v, nv, x, cut, g, lam: reward_to_go(
                     td_errors(r, v, nv, x, g), x & ~cut, g * lam
                 ),

@@ -1,1 +1,1 @@
-"""Lesson 03:"""
+"""Lesson 03: reusing a batch."""

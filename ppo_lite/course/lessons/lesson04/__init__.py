@@ -1,4 +1,4 @@
-"""Lesson 04:"""
+"""Lesson 04: the KL-penalty surrogate."""
 
 from .fog_updates import advantages_of_actions, peak_of_penalty
 

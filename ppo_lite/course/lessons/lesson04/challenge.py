@@ -49,7 +49,7 @@ def judge_find_beta(answer: Answer) -> Failure | str:
             result = None
         if batch.tries > TRIES:
             advice = f"It called kl_after more than {TRIES} times on one batch."
-            return Failure("too_many_tries", advice, "")
+            return Failure("too_many_tries", advice)
         beta = _beta(result, "It returned")
         kl = batch.kl(beta)
         errors.append(abs(kl / target - 1))

@@ -70,10 +70,6 @@ def _estimates_with(index: int, term: Callable[[Tensor], Tensor]) -> Answer:
     return estimates
 
 
-UNWEIGHTED = "Every action counts the same here. Weight each by its old probability."
-NO_BAND = "beta changes even when the KL is close to the target. Leave it alone there."
-
-
 EXERCISES = {
     "categorical_kl": Exercise(
         categorical_kl,
@@ -92,12 +88,8 @@ EXERCISES = {
             ),
             Mistake(
                 "unweighted_mean",
-                UNWEIGHTED,
+                "Every action counts the same here. Weight each by its old probability.",
                 lambda old, new: (old.log_softmax(-1) - new.log_softmax(-1)).mean(-1),
-            ),
-            Mistake(
-                "unweighted_sum",
-                UNWEIGHTED,
                 lambda old, new: (old.log_softmax(-1) - new.log_softmax(-1)).sum(-1),
             ),
             Mistake(
@@ -178,19 +170,11 @@ EXERCISES = {
             ),
             Mistake(
                 "no_dead_band",
-                NO_BAND,
+                "beta changes even when the KL is close to the target. Leave it alone there.",
                 lambda beta, kl, target: (
                     beta if kl == target else beta * 2 if kl > target else beta / 2
                 ),
-            ),
-            Mistake(
-                "doubles_at_target",
-                NO_BAND,
                 lambda beta, kl, target: beta / 2 if kl < target else beta * 2,
-            ),
-            Mistake(
-                "halves_at_target",
-                NO_BAND,
                 lambda beta, kl, target: beta * 2 if kl > target else beta / 2,
             ),
             Mistake(

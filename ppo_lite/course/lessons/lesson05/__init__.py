@@ -1,1 +1,1 @@
-"""Lesson 05:"""
+"""Lesson 05: the clipped surrogate."""

@@ -1,4 +1,4 @@
-"""Lesson 06:"""
+"""Lesson 06: one network or two?"""
 
 from .herd import HerdInFog
 

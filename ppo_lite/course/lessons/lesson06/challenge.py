@@ -53,7 +53,6 @@ def _judge(answer: Answer) -> Failure | str:
             f"On the cliff the learner's return is {found:.2f}, and it needs {NEEDED:g}. Sending "
             "its current weights gets about 6.6. Where will it want the clip range to be, by the "
             "time that your logits arrive?",
-            "",
         )
     wide = _late_return(answer, HerdInFog(make_cliff(WIDE_COAST)), TIMID, turn=1)
     if not wide >= NEEDED_ON_THE_WIDE_COAST:
@@ -62,7 +61,6 @@ def _judge(answer: Answer) -> Failure | str:
             f"On the cliff it gets {found:.2f}, which is enough. On the wider coast it gets "
             f"{wide:.2f}, and needs {NEEDED_ON_THE_WIDE_COAST:g}. The goat starts with a bad habit "
             "there, so let the history say which way it is moving.",
-            "",
         )
     return (
         f"Despite a lag of {LAG}, the learner's return is {found:.2f} on the cliff ({NEEDED:g} "

@@ -192,11 +192,6 @@ def _observe_frozen(answer: Answer, case: Case) -> Facts:
     return {RESULT: result} | gradients_of(result, weights)
 
 
-ALIAS = (
-    "old_pi shares storage with pi, so it follows every optimiser step and the ratio "
-    "is always 1. Copy the numbers, not the references."
-)
-
 EXERCISES = {
     "tie_weights": Exercise(
         tie_weights,
@@ -248,10 +243,6 @@ EXERCISES = {
                 "c_not_carried",
                 "Only h is carried from step to step. The memory is the pair (h, c).",
                 _unroll_with("c_not_carried"),
-            ),
-            Mistake(
-                "c_dropped",
-                "Only h is carried, and the c that came in is returned. Keep the new c as well.",
                 _unroll_with("c_dropped"),
             ),
             Mistake(
@@ -287,9 +278,14 @@ EXERCISES = {
         _sync_cases,
         observe=_observe_sync,
         mistakes=[
-            Mistake("alias", ALIAS, _sync_with("alias", "alias")),
-            Mistake("alias_without_buffers", ALIAS, _sync_with("alias", "skip")),
-            Mistake("alias_of_parameters", ALIAS, _sync_with("alias", "copy")),
+            Mistake(
+                "alias",
+                "old_pi shares storage with pi, so it follows every optimiser step and the ratio "
+                "is always 1. Copy the numbers, not the references.",
+                _sync_with("alias", "alias"),
+                _sync_with("alias", "skip"),
+                _sync_with("alias", "copy"),
+            ),
             Mistake(
                 "alias_of_buffers",
                 "The buffers of old_pi share storage with those of pi, so its normaliser "

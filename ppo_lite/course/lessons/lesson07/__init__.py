@@ -1,4 +1,4 @@
-"""Lesson 07:"""
+"""Lesson 07: when to update."""
 
 from .wind import POINTS, Wind, nearest_point, scent
 

@@ -190,12 +190,8 @@ EXERCISES: dict[str, Exercise | Trial] = {
         [
             Mistake(
                 "not_centred",
-                "The products are of the raw values. Subtract the mean first.",
+                "This uses the raw values. Subtract the mean first, above the line and below it.",
                 lambda x, lag: _lagged_mean(x, lag) / x.var(correction=0),
-            ),
-            Mistake(
-                "nothing_centred",
-                "Numerator and denominator use the raw values. Subtract the mean in both.",
                 lambda x, lag: _lagged_mean(x, lag) / x.square().mean(),
             ),
             Mistake(

@@ -1,1 +1,1 @@
-"""Lesson 08:"""
+"""Lesson 08: continuous actions, and the details that matter."""

@@ -1,1 +1,1 @@
-"""Lesson 09:"""
+"""Lesson 09: the bug clinic."""

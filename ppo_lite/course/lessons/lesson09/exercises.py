@@ -43,7 +43,6 @@ def _judge(patients: Pair, answer: Answer) -> Failure | None:
             "not_written",
             "Replace the line `raise NotImplementedError` in both classes, run that cell, and then "
             "run this one again. To check the first class on its own, put `pass` in the second.",
-            "",
         )
     if not (
         isinstance(repaired, tuple | list)

@@ -1,1 +1,1 @@
-"""Lesson 10:"""
+"""Lesson 10: trust regions."""

@@ -48,7 +48,7 @@ def step_for_every_square(answer: Answer) -> Failure | str:
         share, largest = _attempt(answer, make_cliff(grass), delta)
         if not largest <= SLACK * delta:
             advice = f"On one square the KL is {largest:.3g}, and the limit is {delta:g}."
-            return Failure("over_the_limit", f"{advice} Measure your step before returning it.", "")
+            return Failure("over_the_limit", f"{advice} Measure your step before returning it.")
         shares.append(share)
     found = (
         f"Every square is within the limit. In its worst problem, your step gains "
@@ -56,7 +56,7 @@ def step_for_every_square(answer: Answer) -> Failure | str:
     )
     if min(shares) >= NEEDED:
         return found
-    return Failure("gains_little", f"{found} How many squares use up their allowance?", "")
+    return Failure("gains_little", f"{found} How many squares use up their allowance?")
 
 
 JUDGES: dict[str, Judge] = {"step_for_every_square": step_for_every_square}

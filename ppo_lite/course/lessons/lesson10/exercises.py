@@ -419,8 +419,9 @@ EXERCISES = {
             ),
             Mistake(
                 "failed_step_returned",
-                "When all ten tries fail, this returns the last of them. Return a step of zeros.",
+                "When all ten tries fail, this still takes a step. Return a step of zeros.",
                 _slip(_search, "keeps_last"),
+                _slip(_search, "keeps_first"),
             ),
             Mistake(
                 "halved",
@@ -428,13 +429,9 @@ EXERCISES = {
                 _slip(_search, "halves"),
             ),
             Mistake(
-                "nine_tries",
-                "This gives up after nine tries. Make ten: the full step, and nine shorter ones.",
+                "tries_miscounted",
+                "The count of tries is off by one. Make ten: the full step, and nine shorter ones.",
                 _slip(_search, "nine"),
-            ),
-            Mistake(
-                "eleven_tries",
-                "This makes eleven tries. The full step counts as the first of the ten.",
                 _slip(_search, "eleven"),
             ),
             Mistake(
@@ -451,11 +448,6 @@ EXERCISES = {
                 "full_step_measured",
                 "If the full step fails, no shorter one is ever taken. Is each try measured?",
                 _slip(_search, "measures_first"),
-            ),
-            Mistake(
-                "full_step_after_failure",
-                "When all ten tries fail, this returns the full step. Return a step of zeros.",
-                _slip(_search, "keeps_first"),
             ),
             Mistake(
                 "nan_accepted",

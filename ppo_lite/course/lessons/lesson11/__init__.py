@@ -1,1 +1,1 @@
-"""Lesson 11:"""
+"""Lesson 11: memory."""

@@ -175,13 +175,9 @@ EXERCISES = {
             ),
             Mistake(
                 "wiped_after_the_step",
-                "The memory is wiped after the episode's first step. Wipe it before.",
+                "The memory is wiped after the episode's first step. Wipe it before you call the "
+                "cell.",
                 partial(_unroll, slip="late"),
-            ),
-            Mistake(
-                "output_wiped",
-                "The memory is wiped after the episode's first step, and that step's output with "
-                "it. Wipe before you call the cell.",
                 partial(_unroll, slip="late_output"),
             ),
             Mistake(

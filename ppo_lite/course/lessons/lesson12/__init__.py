@@ -1,1 +1,1 @@
-"""Lesson 12:"""
+"""Lesson 12: many agents."""

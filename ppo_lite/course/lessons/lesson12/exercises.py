@@ -131,13 +131,11 @@ EXERCISES = {
         _surrogate_cases,
         gradients=["log_prob"],
         mistakes=[
-            *(
-                Mistake(
-                    "joint_ratio",
-                    "The agents' ratios are multiplied before the clip. Clip each on its own.",
-                    answer,
-                )
-                for answer in (_joint, _joint_by_row)
+            Mistake(
+                "joint_ratio",
+                "The agents' ratios are multiplied before the clip. Clip each on its own.",
+                _joint,
+                _joint_by_row,
             ),
             Mistake(
                 "divided_by_all",

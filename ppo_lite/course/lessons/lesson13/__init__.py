@@ -1,1 +1,1 @@
-"""Lesson 13:"""
+"""Lesson 13: PPO for language models."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ...checker.exercise import Answer, Case, Caution, Exercise, Extreme, Mistake
+from ...checker.exercise import Case, Caution, Exercise, Extreme, Mistake
 from ...checker.inputs import (
     EQUAL_NUMBERS,
     equal_rows,
@@ -122,31 +122,6 @@ def _group_cases() -> Iterator[Case]:
     yield Extreme(rewards=floats([[2, 2, 2, 2], [0, 1, 0, 0]]))
 
 
-# In the mean, in the deviation, and in both.
-_WITHOUT_KEEPDIM: list[Answer] = [
-    lambda r: (r - r.mean(1)) / (r.std(1, correction=0, keepdim=True) + 1e-8),
-    lambda r: _centred(r) / (r.std(1, correction=0) + 1e-8),
-    lambda r: (r - r.mean(1)) / (r.std(1, correction=0) + 1e-8),
-]
-# Past the end of a full row, these raise two different errors and none, so each needs a Mistake.
-_ONE_COLUMN_LATE: list[Answer] = [
-    lambda r, log_ratio, mask, beta: _add_at(
-        torch.arange(len(r)), mask.sum(1), r, -beta * log_ratio * mask
-    ),
-    lambda r, log_ratio, mask, beta: (-beta * log_ratio * mask).scatter_add(
-        1, mask.sum(1, keepdim=True), r[:, None]
-    ),
-    lambda r, log_ratio, mask, beta: (
-        (torch.arange(mask.shape[1]) == mask.sum(1, keepdim=True)) * r[:, None]
-        - beta * log_ratio * mask
-    ),
-]
-# These put their NaNs in different places.
-_OVERFLOWS: list[Answer] = [
-    lambda ref, rewards, beta: _normalised(ref.exp() * (rewards / beta).exp()),
-    lambda ref, rewards, beta: _normalised((ref + rewards / beta).exp()),
-]
-
 EXERCISES = {
     "response_log_probs": Exercise(
         response_log_probs,
@@ -232,23 +207,25 @@ EXERCISES = {
                 lambda r, log_ratio, mask, beta: (
                     _last(torch.ones_like(mask)) * r[:, None] - beta * log_ratio * mask
                 ),
-            ),
-            Mistake(
-                "reward_masked_away",
-                "A short response loses its reward: it goes into the last column, and the mask "
-                "then wipes it out. It belongs to each response's last real token.",
                 lambda r, log_ratio, mask, beta: (
                     _add_at(slice(None), -1, r, -beta * log_ratio) * mask
                 ),
             ),
-            *(
-                Mistake(
-                    "reward_one_column_late",
-                    "The reward is one column too far right. Columns count from 0, so the last "
-                    "of three real tokens is in column 2.",
-                    answer,
-                )
-                for answer in _ONE_COLUMN_LATE
+            Mistake(
+                "reward_one_column_late",
+                "The reward is one column too far right. Columns count from 0, so the last "
+                "of three real tokens is in column 2.",
+                # Past the end of a full row, these raise two different errors and none.
+                lambda r, log_ratio, mask, beta: _add_at(
+                    torch.arange(len(r)), mask.sum(1), r, -beta * log_ratio * mask
+                ),
+                lambda r, log_ratio, mask, beta: (-beta * log_ratio * mask).scatter_add(
+                    1, mask.sum(1, keepdim=True), r[:, None]
+                ),
+                lambda r, log_ratio, mask, beta: (
+                    (torch.arange(mask.shape[1]) == mask.sum(1, keepdim=True)) * r[:, None]
+                    - beta * log_ratio * mask
+                ),
             ),
             Mistake(
                 "rewards_in_every_row",
@@ -322,14 +299,13 @@ EXERCISES = {
                 "The reference's log-probabilities are divided by beta too. Only the rewards are.",
                 lambda ref, rewards, beta: ((ref + rewards) / beta).softmax(0),
             ),
-            *(
-                Mistake(
-                    "overflow",
-                    "Right on paper, but the exponential overflows for a small beta. "
-                    "Add in log space, and let a softmax do the rest.",
-                    answer,
-                )
-                for answer in _OVERFLOWS
+            Mistake(
+                "overflow",
+                "Right on paper, but the exponential overflows for a small beta. "
+                "Add in log space, and let a softmax do the rest.",
+                # These put their NaNs in different places.
+                lambda ref, rewards, beta: _normalised(ref.exp() * (rewards / beta).exp()),
+                lambda ref, rewards, beta: _normalised((ref + rewards / beta).exp()),
             ),
             Mistake(
                 "underflow",
@@ -354,14 +330,14 @@ EXERCISES = {
                 "The columns are standardised, which compares different prompts. A group is a row.",
                 lambda rewards: group_advantages(rewards.T).T,
             ),
-            *(
-                Mistake(
-                    "no_keepdim",
-                    "Without keepdim=True, the rows' means or deviations have the shape "
-                    "[prompts], and are matched with the columns.",
-                    answer,
-                )
-                for answer in _WITHOUT_KEEPDIM
+            Mistake(
+                "no_keepdim",
+                "Without keepdim=True, the rows' means or deviations have the shape "
+                "[prompts], and are matched with the columns.",
+                # In the mean, in the deviation, and in both.
+                lambda r: (r - r.mean(1)) / (r.std(1, correction=0, keepdim=True) + 1e-8),
+                lambda r: _centred(r) / (r.std(1, correction=0) + 1e-8),
+                lambda r: (r - r.mean(1)) / (r.std(1, correction=0) + 1e-8),
             ),
             Mistake(
                 "not_scaled",

@@ -1,1 +1,1 @@
-"""Lesson 14:"""
+"""Lesson 14: learning the reward."""

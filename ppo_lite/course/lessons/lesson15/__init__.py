@@ -1,4 +1,4 @@
-"""Lesson 15:"""
+"""Lesson 15: verifiable rewards, and the clip's successors."""
 
 from .adders import TOKENS, Adders
 

@@ -31,9 +31,9 @@ def _judge(answer: Answer) -> Failure | str:
     passes = {k: float(1 - (misses**k).mean()) for k in NEEDED}
     report = ", and ".join(f"pass@{k} is {passes[k]:.1%} (needs {NEEDED[k]:.0%})" for k in NEEDED)
     if not passes[1] >= NEEDED[1]:
-        return Failure("learnt_too_little", f"The models have learnt too little: {report}.", "")
+        return Failure("learnt_too_little", f"The models have learnt too little: {report}.")
     if passes[64] < NEEDED[64]:
-        return Failure("problems_lost", f"The models have given some problems up: {report}.", "")
+        return Failure("problems_lost", f"The models have given some problems up: {report}.")
     return f"On average, {report}."
 
 

@@ -1,1 +1,1 @@
-"""Lesson 16:"""
+"""Lesson 16: when the actor is not the learner."""

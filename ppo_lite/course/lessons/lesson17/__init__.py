@@ -1,4 +1,4 @@
-"""Lesson 17:"""
+"""Lesson 17: a real language model."""
 
 from .pretrained import load_models
 

@@ -1,1 +1,1 @@
-"""Lesson 18:"""
+"""Lesson 18: when PPO fails."""

@@ -1,1 +1,1 @@
-"""Lesson 19:"""
+"""Lesson 19: your project."""
