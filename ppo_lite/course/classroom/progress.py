@@ -40,7 +40,7 @@ def next_lesson(folder: Path) -> str | None:
     found, record = own_notebooks(folder), folder / FINISHED
     finished = record.read_bytes() if record.is_file() else b""
     for lesson in lesson_sources():
-        copies = [each for each in found if each.lesson == lesson]
+        copies = [each for each in found if (each.lesson or each.path.stem) == lesson]
         if not copies or any(_fingerprint(each) in finished for each in copies):
             continue
         try:
@@ -49,7 +49,7 @@ def next_lesson(folder: Path) -> str | None:
             print(f"{copies[0].file} could not be checked: {error}", file=sys.stderr)
             return copies[0].file
         best = max(grades, key=lambda one: (one.passed, one.submission.path.stem == lesson))
-        if best.passed < len(best.results):
+        if not best.results or best.passed < len(best.results):
             return best.submission.file
         with contextlib.suppress(OSError), record.open("ab") as file:  # it only saves time
             file.write(_fingerprint(best.submission) + b"\n")

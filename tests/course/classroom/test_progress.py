@@ -67,6 +67,11 @@ def test_a_half_written_answer_is_not_done(course):
     assert progress.next_lesson(course) == NAMES[0]
 
 
+def test_a_damaged_lesson_is_not_done(course):
+    (course / NAMES[0]).write_bytes(b"{")
+    assert progress.next_lesson(course) == NAMES[0]
+
+
 def test_a_stale_output_does_not_reopen_a_finished_lesson(course):
     notebook = nbformat.read(course / NAMES[0], 4)
     stale = nbformat.v4.new_output("stream", text="✗ discounted_return does not pass yet")

@@ -50,11 +50,6 @@ def test_an_id_that_a_program_rewrote_still_matches(tmp_path, cell):
     assert [person.id for person in roster.people[1:]] == ["", "", "1"]
 
 
-@pytest.mark.parametrize("name", ["Sæþór Þórðarson", "Mª O´Neil", "Анна", "王芳", "Nguyễn Đặng"])
-def test_a_real_name_is_not_taken_for_a_garbled_one(tmp_path, name):
-    assert read(tmp_path, f"id,name\n1,{name}\n").people[0].name == name
-
-
 @pytest.mark.parametrize(
     "content",
     [
@@ -86,11 +81,6 @@ def test_ids_that_differ_in_their_zeros_are_two_people(tmp_path):
         ("id,name\n2.02612E+11,Ada\n", "rounded the id"),
         ("id,name\n2e+16,Ada\n", "rounded the id"),
         (zipped({"xl/workbook.xml": bytes(range(256))}), "Save it as CSV UTF-8"),
-        ("id,name\n1,Анна Берёзова\n".encode("cp1251"), "line 2: .* garbled. Save it as CSV UTF-8"),
-        ("id,name\n1,Łukasz Wąs\n".encode("cp1250"), "garbled"),
-        ("id,name\n1,王芳\n".encode("gbk"), "garbled"),
-        ("id,name\n1,王芳\n".encode("cp1252", "replace"), "garbled"),
-        ("id,name\n1,Zoë\n".encode().decode("cp1252"), "garbled"),
     ],
 )
 def test_a_roster_that_cannot_be_trusted_is_refused(tmp_path, content, cause):

@@ -143,6 +143,43 @@ def test_grading_a_late_notebook_keeps_every_edit_and_zeroes_nobody(capsys):
     assert f"edits of yours, are in {Path('earlier-grading/1')}" in capsys.readouterr().out
 
 
+def test_a_late_lesson_zeroes_neither_an_earlier_one_nor_a_score_that_waits():
+    both = ("--lessons", "00", "02")
+    assert scores({"101.ipynb": GOOD, "102.pdf": b"%PDF"}, *both)[0] == "1 - 0"
+    for _ in range(2):
+        assert scores({"101.ipynb": OTHER}, *both, folder="late")[0] == "- - 0"
+    assert scores({"102.ipynb": GOOD}, *both)[0] == "1 - 0"
+
+
+def test_a_score_that_waited_for_a_strangers_file_is_settled_with_it():
+    assert scores({"101.ipynb": BAD, "Benjamin.ipynb": GOOD})[0] == "0 - -"
+    Path("in/Benjamin.ipynb").rename("in/102.ipynb")
+    assert scores({})[0] == "0 1 0"
+
+
+def test_a_gradebook_that_excel_saved_again_still_protects_its_scores():
+    save(Path("roster.csv"), "id,name\n0101,Zoë Birch\n0102,Ben Cedar\n".encode())
+    assert scores({"0101.ipynb": GOOD})[0] == "1 0"
+    book = Path("book.csv")
+    book.write_bytes(book.read_text("utf-8-sig").replace("010", "10").encode("cp1252"))
+    assert scores({"0102.ipynb": GOOD}, folder="late")[0] == "- 1"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "expected"),
+    [
+        ("utf-8", "1 1"),
+        ("utf-8-sig", "1 1"),
+        ("utf-16", "1 1"),
+        ("cp1252", "1 -"),
+        ("cp1251", "- -"),
+    ],
+)
+def test_a_name_that_the_rosters_encoding_garbled_gets_no_wrong_score(encoding, expected):
+    save(Path("roster.csv"), "id,name\n1,Zoë Birch\n2,Анна Берёзова\n".encode(encoding, "replace"))
+    assert scores({"Zoë Birch.ipynb": GOOD, "Анна Берёзова.ipynb": GOOD})[0] == expected
+
+
 def test_a_score_that_the_teacher_changed_is_pointed_out():
     scores({"101.ipynb": BAD})
     book = Path("book.csv")

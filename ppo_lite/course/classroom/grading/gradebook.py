@@ -1,6 +1,7 @@
 """One row per student. A score that the files leave in doubt is empty, with the reason."""
 
 import csv
+import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from .records import ABSENT, NO_LESSON, Grade, Person, Submission
 from .results import Status
-from .roster import Roster
+from .roster import Roster, read_csv_text
 from .scheme import Scheme
 from .spreadsheet import as_cell
 from .unpacking import EARLIER
@@ -18,7 +19,7 @@ from .workspace import mentions
 NOTEBOOK_OR_ARCHIVE = r"(?i)\.(ipynb(\.\w+)?|zip|rar|7z|tar|gz|tgz)$"
 MISSING = r"No (module) named '(.+?)'|No such (file) or directory: '(.+?)'"
 SOLUTIONS = "It is the course's solutions notebook, or was made from it."
-GRADED_BEFORE = f"No file in this run. Their earlier score is in the folder {EARLIER}."
+GRADED_BEFORE = f"Work that was graded before is not in this run. See the folder {EARLIER}."
 
 
 def reviewed(grade: Grade) -> Grade:
@@ -54,22 +55,20 @@ def gradebook(
             theirs[person].append(grade)
     doubtful = [one for g in grades if (one := g.submission).match.doubt or one.match.maybe]
     lessons = scheme.chosen() or sorted({grade.submission.lesson for grade in grades} - {""})
-    before = _earlier_rows(earlier, lessons) if earlier and earlier.exists() else {}
+    roster = roster or Roster(theirs)
+    before = _earlier_rows(earlier, lessons, roster) if earlier and earlier.exists() else {}
     rows = []
-    for person in roster.people if roster else list(theirs):
+    for person in roster.people:
         own = [grade.submission for grade in theirs[person]]
         said = {one.file: " ".join([one.problem, *one.notes]).strip() for one in own}
         notes = [f"{file}: {text}" for file, text in said.items() if text]
-        old = before.get((as_cell(person.id).lstrip("0"), as_cell(person.name)), {})
+        old = before.get(person, {})
         old_score = old.get("score", "")
-        elsewhere = not own and (
-            old_score not in ("", "0") or GRADED_BEFORE in old.get("notes", "")
-        )
         points = {}
         for lesson in lessons:
             counted = [g for g in theirs[person] if g.counts and g.submission.lesson == lesson]
             earned = [scheme.earned(grade) for grade in counted]
-            doubts = [GRADED_BEFORE] if elsewhere else []
+            doubts = [GRADED_BEFORE] if _graded_before(old, lesson, own) else []
             doubts += _doubts(person, lesson, bool(counted), own + doubtful)
             # Of several notebooks the best counts, so no doubt can change full points.
             if not doubts or sum(scheme.points(lesson).values()) in earned:
@@ -110,8 +109,23 @@ def _doubts(person: Person, lesson: str, graded: bool, files: list[Submission]) 
                 yield f"{one.file} may be theirs."
 
 
-def _earlier_rows(book: Path, lessons: list[str]) -> dict[tuple[str, str], dict[str, str]]:
-    """By id and name, if it is for any of these lessons. Excel drops an id's leading zeros."""
-    with book.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        rows = [row for row in csv.DictReader(file, restval="") if row.keys() & lessons]
-    return {(row["id"].lstrip("0"), row["name"]): row for row in rows}
+def _graded_before(old: dict[str, str], lesson: str, own: list[Submission]) -> bool:
+    """Does a student's `old` row show work for `lesson` that is not among their `own` files?"""
+    if any(one.lesson == lesson for one in own):
+        return False
+    points = {old.get(column, "0") for column in ([lesson] if own else [lesson, "score"])}
+    notes = old.get("notes", "")
+    # A note on a file of their own has the form "file: problem".
+    waited = GRADED_BEFORE in notes or (not own and ": " in notes)
+    return bool(points - {"", "0"}) or ("" in points and waited)
+
+
+def _earlier_rows(book: Path, lessons: list[str], roster: Roster) -> dict[Person, dict[str, str]]:
+    """Each person's row, if it is for any of these lessons. Excel may have saved it since."""
+    rows = csv.DictReader(io.StringIO(read_csv_text(book), newline=""), restval="")
+    return {
+        person: row
+        for row in rows
+        if row.keys() & lessons
+        for person in roster.with_id(row["id"]) or roster.with_name(row["name"])
+    }

@@ -77,7 +77,7 @@ def _agrees(label: Label, person: Person) -> bool:
     if name in ("", "participant") or not person.name:  # as in anonymous marking
         return True
     if label.platform == "Moodle":  # older versions put the group's name before each member's
-        return name.endswith(squashed(person.name))
+        return bool(words(person.name)) and name.endswith(squashed(person.name))
     return any(name.startswith(w) or name.endswith(w) for w in words(person.name) if len(w) > 1)
 
 

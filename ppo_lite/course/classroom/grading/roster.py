@@ -24,8 +24,6 @@ FIRST, LAST = ("firstname", "givenname"), ("lastname", "surname", "familyname")
 GROUPS = ("group", "groupname", "team", "groups")
 NOT_PEOPLE = {"pointspossible", "points", "date", "classaverage", "total"}
 NO_VALUE = {"nan", "NaN", "#N/A", "-"}
-GARBLED = r"\?\?|[\x80-\xa9\xab-\xb3\xb5\xb6\xb8\xb9\xbb-\xbf×÷‡ˆ‰‹›\ufffd]|[À-ÿ]{4}"
-"""What a name in another alphabet turns into, unless it is saved as Unicode."""
 SAVE_AGAIN = "Save it as CSV UTF-8."
 
 Form = Literal["NFKC", "NFKD"]
@@ -65,11 +63,16 @@ class Roster:
         return dict(index)
 
 
+def read_csv_text(path: Path) -> str:
+    """As spreadsheets save it: UTF-8, UTF-16 with its byte-order mark, or Windows-1252."""
+    return str(UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup)
+
+
 def read_roster(path: Path) -> Roster:
     if not path.is_file():
         raise ValueError(f"--roster: there is no file {path}.")
-    text = str(UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup)
-    for delimiter in ",;\t|":
+    text = read_csv_text(path)
+    for delimiter in ",;\t":
         rows = _rows(text, delimiter, path)
         for _, cells in rows:
             headings = [squashed(cell) for cell in cells]
@@ -105,8 +108,6 @@ def _people(rows: Iterator[tuple[int, list[str]]], headings: list[str], path: Pa
         name = _first(row, NAMES)
         if _first(row, FIRST) or not name:
             name = f"{_first(row, FIRST)} {_first(row, LAST) or name}".strip()
-        if re.search(GARBLED, name):
-            raise ValueError(f"{path}, line {line}: the name {name} is garbled. {SAVE_AGAIN}")
         ids = {key: _as_typed(row[key]) for key in IDS if key in row}
         group = _as_typed(_first(row, GROUPS))
         groups = tuple(filter(squashed, group.split(", ") if "groups" in row else [group]))
