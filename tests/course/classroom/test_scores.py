@@ -2,6 +2,7 @@
 
 import csv
 import errno
+import multiprocessing.connection
 import random
 import shutil
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 from handing_in import TD_RIGHT, code, save, td, zipped
 
-from ppo_lite.course.classroom.grading import workspace
+from ppo_lite.course.classroom.grading import supervisor, workspace
 from ppo_lite.course.classroom.grading.finding import find_submissions
 from ppo_lite.course.classroom.grading.gradebook import gradebook
 from ppo_lite.course.classroom.grading.limits import Size
@@ -116,6 +117,19 @@ def test_an_answer_that_confinement_stopped_is_left_to_the_teacher(tmp_path):
     reads = lesson(f"{HEAD}return open({str(tmp_path / 'roster.csv')!r}).read()")
     found, notes = scores({"101.ipynb": reads})
     assert found == "- 0 0" and "was refused something" in notes
+
+
+@pytest.mark.parametrize("first", ["pass", "import os; os._exit(1)"])
+def test_a_notebook_that_ends_before_a_busy_grader_looks_keeps_its_mark(monkeypatch, first):
+    def late(*arguments):
+        multiprocessing.connection.wait(
+            [each.sentinel for each in multiprocessing.active_children()]
+        )
+        return meter(*arguments)
+
+    meter = supervisor.Meter
+    monkeypatch.setattr(supervisor, "Meter", late)
+    assert scores({"101.ipynb": lesson("import math", first, RIGHT)})[0] == "1 0 0"
 
 
 def test_a_stray_lesson_changes_neither_the_maximum_nor_a_score(capsys):

@@ -16,7 +16,7 @@ HOARD = 3
 
 class Meter:
     def __init__(self, pid: int, limits: Limits) -> None:
-        self.process, self.limits = psutil.Process(pid), limits
+        self.pid, self.limits = pid, limits
         self.computed: dict[Stage | None, float] = defaultdict(float)
         self.waited: dict[Stage | None, float] = defaultdict(float)
         self.stage: Stage | None = None
@@ -51,6 +51,10 @@ class Meter:
         return None
 
     def _read(self) -> None:
-        cpu, self.memory = sum(self.process.cpu_times()[:2]), self.process.memory_info().rss
+        try:
+            process = psutil.Process(self.pid)
+            cpu, self.memory = sum(process.cpu_times()[:2]), process.memory_info().rss
+        except psutil.NoSuchProcess:  # its unread messages say whether it ended well
+            return
         self.computed[self.stage] += cpu - self.cpu
         self.cpu = cpu

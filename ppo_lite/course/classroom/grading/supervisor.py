@@ -13,8 +13,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from ...checker.exercise import Exercise
 from ...lessons import EXERCISES
 from .limits import MOST_STOPS, PATIENCE, TRIAL_FACTOR, Limits
@@ -118,7 +116,7 @@ class Supervisor:
                 return self._watch(connection)
             except (ValueError, TypeError, RecursionError):
                 return GARBLED
-            except (EOFError, OSError, psutil.NoSuchProcess):
+            except (EOFError, OSError):
                 with _bookkeeping:
                     self.process.join(1)
                     code = self.process.exitcode
