@@ -12,7 +12,7 @@ from nbformat import NotebookNode
 from .catalogue import lesson_exercises, lesson_sources
 from .editions import CHECK
 from .questions import INVITATION, TAG, questions, same_question
-from .releases import Edition, LessonCell, edition_of, hashes, lesson_cell, lines, pair_up
+from .releases import Edition, LessonCell, hashes, lesson_cell, lines, pair_up
 
 _ASKED = r"\*\*Question (\d+)\.\*\* (.*)"
 _HEADING = r"\*\*Your answer to question (\d+)[.:]?\*\*:?"
@@ -56,6 +56,11 @@ def parse_notebook(saved: bytes) -> NotebookNode:
     return notebook
 
 
+def is_solutions(nodes: Sequence[NotebookNode]) -> bool:
+    """Only the solutions' edition has this claim, which outlasts the notebook's metadata."""
+    return any("assert drive_widgets() ==" in node.source for node in nodes)
+
+
 def read_work(nodes: Sequence[NotebookNode], edition: Edition) -> list[StudentCell]:
     """A written answer is found by where it stands, so its cell may have been replaced."""
     nodes = [node for node in nodes if node.source.strip()]
@@ -88,12 +93,12 @@ def read_work(nodes: Sequence[NotebookNode], edition: Edition) -> list[StudentCe
     return cells
 
 
-def written_answers(lesson: str, nodes: Sequence[NotebookNode]) -> dict[int, str]:
+def written_answers(lesson: str, cells: Sequence[StudentCell]) -> dict[int, str]:
     """By the number of today's question. Under 0 is all other prose that the student wrote."""
     source = lesson_sources()[lesson].read_text(encoding="utf-8")
     wordings = {number: text.partition("\n")[0] for number, text, _ in questions(source)}
     answers: dict[int, list[str]] = {}
-    for cell in read_work(nodes, edition_of(lesson, [node.source for node in nodes])):
+    for cell in cells:
         for question, text in cell.typed.items():
             if question or cell.node.cell_type != "code":
                 number = same_question(question, wordings) or 0
@@ -102,9 +107,8 @@ def written_answers(lesson: str, nodes: Sequence[NotebookNode]) -> dict[int, str
     return {number: "\n\n".join(texts) for number, texts in answers.items()}
 
 
-def moved_answers(lesson: str, nodes: Sequence[NotebookNode]) -> dict[str, str]:
+def moved_answers(lesson: str, cells: Sequence[StudentCell]) -> dict[str, str]:
     """The exercises that were answered here and belong to another lesson today, and that lesson."""
-    cells = read_work(nodes, edition_of(lesson, [node.source for node in nodes]))
     answered = {cell.original.name for cell in cells if cell.original and cell.changed}
     others = {other: names for other, names in lesson_exercises().items() if other != lesson}
     return {n: other for other in others for n in others[other] if f"exercise_{n}" in answered}

@@ -16,7 +16,7 @@ from ...utils.files import write_atomically
 from .catalogue import NOTEBOOKS, lesson_sources
 from .merging import Carrier, Draft
 from .releases import Edition, closest, is_stale, released, today
-from .student_work import parse_notebook, read_work
+from .student_work import is_solutions, parse_notebook, read_work
 
 BACKUP, INCOMING = "before-update", ".incoming"
 
@@ -41,7 +41,7 @@ def lesson_files(folder: Path) -> tuple[list[LessonFile], dict[str, str]]:
             refused[path.name] = "it cannot be read as a notebook"
             continue
         label, texts = notebook.metadata.get("ppo_lite"), [cell.source for cell in notebook.cells]
-        if any("assert drive_widgets() ==" in text for text in texts):
+        if is_solutions(notebook.cells):
             refused[path.name] = "it is a solutions notebook"
         elif isinstance(label, dict):
             if known := [each for each in editions if each.fingerprint == label.get("fingerprint")]:

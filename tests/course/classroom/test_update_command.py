@@ -224,7 +224,10 @@ def test_a_lesson_that_was_cut_leaves_its_work_in_the_last_one(course, lessons, 
 def test_grading_says_where_a_moved_answer_belongs(course, rewritten, monkeypatch):
     moved = {"02_critics": ["td_errors"], "03_more": ["gae"]}
     monkeypatch.setattr(student_work, "lesson_exercises", lambda: moved)
-    assert student_work.moved_answers("02_critics", answered(SECOND).cells) == {"gae": "03_more"}
+    cells = answered(SECOND).cells
+    edition = releases.edition_of("02_critics", [cell.source for cell in cells])
+    work = student_work.read_work(cells, edition)
+    assert student_work.moved_answers("02_critics", work) == {"gae": "03_more"}
 
 
 def test_an_answer_beats_its_stub_even_if_it_shares_a_cell(course):

@@ -5,7 +5,8 @@ import contextlib
 import math
 from typing import Any
 
-from . import path, running
+from ..grading.limits import TRIAL_FACTOR, Limits
+from . import path
 
 
 def add_to(commands: Any) -> None:
@@ -15,7 +16,9 @@ def add_to(commands: Any) -> None:
         usage="%(prog)s PATH [PATH ...] [options]",
         help="check the answers in notebooks",
         description="Run the answers in notebooks against the course's checks.",
-        epilog=running.ABOUT_CONFINEMENT,
+        epilog="Each notebook is confined to a scratch copy of its student's files, with no "
+        "network. That protects your files and the other students' marks. A cheat can still "
+        "forge their own mark.",
     )
     grade.add_argument(
         "paths", nargs="*", type=path, metavar="PATH", help="notebooks, folders or zip archives"
@@ -43,7 +46,26 @@ def add_to(commands: Any) -> None:
         **several,
     )
     grade.add_argument("--challenges", action="store_true", help="count each lesson's challenge")
-    running.add_options(grade)
+    grade.add_argument("--jobs", type=_count, metavar="N", help="notebooks at once (one a core)")
+    grade.add_argument(
+        "--timeout",
+        type=_positive,
+        default=Limits.seconds,
+        metavar="SECONDS",
+        help=f"CPU time for an exercise (%(default)s); {TRIAL_FACTOR} times that if it trains",
+    )
+    grade.add_argument(
+        "--memory",
+        type=_positive,
+        default=Limits.megabytes,
+        metavar="MB",
+        help="memory that an exercise may add to its process (%(default)s)",
+    )
+    grade.add_argument(
+        "--unconfined",
+        action="store_true",
+        help="run the notebooks with all your permissions; only for those that you trust",
+    )
     grade.set_defaults(run=run)
 
 
@@ -51,6 +73,19 @@ def run(options: argparse.Namespace) -> None:
     from ..grading import command
 
     command.run(options)
+
+
+def _positive(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
 
 
 def _weight(text: str) -> tuple[str, float]:

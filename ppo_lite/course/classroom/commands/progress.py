@@ -21,7 +21,6 @@ def add_to(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from ..catalogue import lesson_exercises
     from ..grading import reports
     from ..progress import grade_own, own_notebooks
 
@@ -29,4 +28,4 @@ def run(options: argparse.Namespace) -> None:
     found = own_notebooks(folder)
     if not found:
         raise ValueError(f"{folder.absolute()} holds no lessons. Name the folder that does.")
-    print(reports.progress(grade_own(found), lesson_exercises()))
+    print(reports.progress(grade_own(found)))

@@ -31,9 +31,9 @@ def grade(
     submissions: list[Submission],
     limits: Limits,
     jobs: int | None = None,
-    title: str = "Grading",
     scheme: Scheme | None = None,
     confined: bool = True,
+    title: str = "Grading",
 ) -> list[Grade]:
     """A grade for each submission, in the same order. `title` is that of the progress bar.
 

@@ -1,17 +1,25 @@
 """`ppo-lite grade`, from its options to what it prints."""
 
 import argparse
+import signal
 from dataclasses import replace
 
-from ..commands import running
-from . import reports, spreadsheet
-from .batch import Interrupted
+from . import confinement, reports, spreadsheet
+from .batch import Interrupted, grade
 from .finding import find_submissions
 from .gradebook import gradebook, reviewed
+from .limits import Limits
 from .outputs import Outputs
 from .records import Grade
 from .roster import Roster, read_roster
 from .scheme import Scheme, assigned_lessons, make_scheme
+from .scratch import temporary_folder
+
+WAYS_ON = """Grading runs the students' code, which could then read or change any of your files.
+To go on, do one of these:
+  - On Windows, install the course in WSL 2 (Windows Subsystem for Linux), and grade there.
+  - Grade in a container that holds only the hand-ins. docs/confinement.md has a recipe.
+  - If you trust every one of these notebooks, add --unconfined."""
 
 
 def run(options: argparse.Namespace) -> None:
@@ -28,22 +36,28 @@ def run(options: argparse.Namespace) -> None:
     if roster and any(path.resolve() == options.roster.resolve() for path in outputs.files):
         raise ValueError(f"{options.roster} is the --roster. The results need another file.")
     outputs.require_writable()
-    with running.scratch_folder(options) as scratch:
-        teachers = [options.roster] if roster else []
-        submissions = find_submissions(options.paths, scratch, roster, teachers)
-        if outputs.book and not scheme.chosen():
-            scheme = replace(scheme, lessons=assigned_lessons(submissions))
-        try:
-            grades = running.grade_all(submissions, scheme, options)
-        except Interrupted as stop:
-            if any(one.results for one in stop.grades):
-                _report(stop.grades, outputs, scheme, roster)
-            raise
+    if not options.unconfined and (obstacle := confinement.obstacle()):
+        raise OSError(f"The notebooks cannot be confined here: {obstacle}.\n{WAYS_ON}")
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # end as after Ctrl+C
+    try:
+        with temporary_folder() as scratch:
+            teachers = [options.roster] if roster else []
+            submissions = find_submissions(options.paths, scratch, roster, teachers)
+            if outputs.book and not scheme.chosen():
+                scheme = replace(scheme, lessons=assigned_lessons(submissions))
+            limits = Limits(options.timeout, options.memory)
+            grades = grade(submissions, limits, options.jobs, scheme, not options.unconfined)
+    except Interrupted as stop:
+        if any(one.results for one in stop.grades):
+            _report(stop.grades, outputs, scheme, roster)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, before)
     _report(grades, outputs, scheme, roster)
 
 
 def _report(grades: list[Grade], outputs: Outputs, scheme: Scheme, roster: Roster | None) -> None:
-    grades = [reviewed(grade) for grade in grades]
+    grades = [reviewed(one) for one in grades]
     lessons = scheme.chosen()
     rows = gradebook(grades, scheme, roster, outputs.book) if outputs.book or roster else []
     summary = reports.summary(grades, rows)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from nbformat import NotebookNode
 
-from ...lessons import BY_LESSON
-from ..catalogue import lesson_sources
-from ..student_work import moved_answers, parse_notebook, written_answers
+from ..catalogue import lesson_exercises
+from ..releases import edition_of
+from ..student_work import is_solutions, moved_answers, parse_notebook, read_work, written_answers
 from .limits import CODE_CHARACTERS, FILE_MEGABYTES
 from .records import NO_LESSON, Cell, Submission
 
@@ -26,16 +26,17 @@ def read_submission(path: Path) -> Submission:
     except ValueError as error:
         return Submission(path, problem=str(error))
 
-    moved = moved_answers(lesson, sources)
+    work = read_work(sources, edition_of(lesson, [node.source for node in sources]))
+    moved = moved_answers(lesson, work)
     elsewhere = list(dict.fromkeys([*others, *moved.values()]))
     submission = Submission(path, lesson=lesson, other_lessons=elsewhere, cells=cells)
-    submission.words = written_answers(lesson, sources)
+    submission.words = written_answers(lesson, work)
     submission.notes += [
         f"Its {name} is now in {other}. To grade it, run `ppo-lite update` on its folder first."
         for name, other in moved.items()
     ]
     submission.notes += [f"It also holds {other}, which was not graded." for other in others]
-    submission.is_solutions = any("assert drive_widgets() ==" in cell.code for cell in cells)
+    submission.is_solutions = is_solutions(sources)
     return submission
 
 
@@ -67,9 +68,8 @@ def _recognise(prose: str, code: str) -> list[str]:
     checked = set(re.findall(r"""\bcheck\(\s*["'](\w+)""", code))
 
     evidence, whole = {}, []
-    for lesson in lesson_sources():
-        names = set(BY_LESSON.get(lesson[:2], ()))
-        if found := len(names & defined) + len(names & checked):
+    for lesson, names in lesson_exercises().items():
+        if found := len(defined.intersection(names)) + len(checked.intersection(names)):
             # The title weighs most, since students paste in their answers from other lessons.
             evidence[lesson] = (lesson[:2] in titled, found)
             whole += [lesson] if lesson[:2] in titled else []

@@ -3,8 +3,9 @@
 import re
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
+from ..catalogue import lesson_exercises
 from .records import ABSENT, Grade, Person, Submission
 from .results import Mark, Status
 
@@ -33,7 +34,7 @@ def feedback(grades: list[Grade]) -> str:
             lines.append(f"  No score. {submission.problem}")
         for name, result in grade.results.items():
             lines.append(f"  {name}: {result.status.replace('_', ' ')}")
-            diagnosis = "" if result.status is Status.PASSED else result.message
+            diagnosis = "" if result.passed else result.message
             lines += [textwrap.indent(part, " " * 6) for part in (*result.notes, diagnosis) if part]
     best = _best(grades)
     lines += ["", "Exercises passed"] if best else []
@@ -41,13 +42,13 @@ def feedback(grades: list[Grade]) -> str:
     return printable("\n".join(lines)) + "\n"
 
 
-def progress(grades: list[Grade], lessons: Mapping[str, Collection[str]]) -> str:
-    """One student's way through `lessons`, which maps each to its exercises, and what is next."""
-    best = {one.submission.lesson: one for one in sorted(grades, key=lambda one: one.passed)}
-    lines, total, upcoming = [], 0, []
+def progress(grades: list[Grade]) -> str:
+    """One student's way through the course, and what is next."""
+    best = {one.submission.lesson: one.results for one in _best(grades)}
+    lessons, lines, total, upcoming = lesson_exercises(), [], 0, []
     for lesson, names in lessons.items():
-        results = best[lesson].results if lesson in best else {}
-        passed = [n for n in names if n in results and results[n].status is Status.PASSED]
+        results = best.get(lesson, {})
+        passed = [name for name, result in results.items() if result.passed]
         total += len(passed)
         tried = [
             n for n, r in results.items() if r.status not in (Status.PASSED, Status.NOT_WRITTEN)
@@ -75,7 +76,7 @@ def summary(grades: list[Grade], book: Sequence[Mapping[str, str]] = ()) -> str:
         lines += ["", f"{lesson}: {sum(g.passed == len(g.results) for g in group)} of "]
         lines[-1] += f"{len(group)} students passed every exercise"
         faults = {
-            name: [g.results[name] for g in group if g.results[name].status is not Status.PASSED]
+            name: [g.results[name] for g in group if not g.results[name].passed]
             for name in group[0].results
         }
         for name, results in sorted(faults.items(), key=lambda item: -len(item[1])):

@@ -9,7 +9,6 @@ from functools import lru_cache
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from .records import Cell
 from .results import Role, Statement
 
 TRANSPARENT_MAGICS = {"time", "capture", "prun"}
@@ -25,7 +24,7 @@ def split(number: int, code: str) -> list[Statement]:
         try:
             return _describe_all(number, code)
         except _UNPARSABLE:
-            return [each for piece in _pieces(code) for each in _salvage(Cell(number, piece))]
+            return [each for piece in _pieces(code) for each in _salvage(number, piece)]
 
 
 def _pieces(code: str) -> list[str]:
@@ -40,16 +39,16 @@ def _pieces(code: str) -> list[str]:
     return pieces
 
 
-def _salvage(piece: Cell) -> list[Statement]:
+def _salvage(number: int, piece: str) -> list[Statement]:
     try:
-        return _describe_all(piece.number, piece.code)
+        return _describe_all(number, piece)
     except _UNPARSABLE as error:
-        cause = f"Python cannot read cell {piece.number}: {type(error).__name__}."
+        cause = f"Python cannot read cell {number}: {type(error).__name__}."
         if isinstance(error, SyntaxError):
             line = f", in the line `{error.text.strip()[:200]}`" if error.text else ""
-            cause = f"Cell {piece.number} has a syntax error{line}: {error.msg}."
-    found = re.findall(r"(?m)^[ \t]*(?:def|class) +(\w+)|^(\w+) *=", piece.code)
-    return [Statement(piece.number, cause, frozenset(a or b for a, b in found), Role.BROKEN)]
+            cause = f"Cell {number} has a syntax error{line}: {error.msg}."
+    found = re.findall(r"(?m)^[ \t]*(?:def|class) +(\w+)|^(\w+) *=", piece)
+    return [Statement(number, cause, frozenset(a or b for a, b in found), Role.BROKEN)]
 
 
 def _describe_all(cell: int, code: str) -> list[Statement]:
