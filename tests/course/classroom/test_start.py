@@ -16,6 +16,7 @@ from handing_in import ANSWERED
 from toys import ROOT, SOURCES
 
 from ppo_lite.course.classroom import editions
+from ppo_lite.course.classroom.grading.confinement import obstacle
 from ppo_lite.course.cli import main
 
 NAMES = [f"{source.stem}.ipynb" for source in SOURCES]
@@ -87,4 +88,5 @@ def test_a_wheel_starts_and_grades_outside_the_checkout(tmp_path):
     course = tmp_path / "ppo-course"
     assert notebooks(course) == notebooks(course / "solutions") == NAMES
     assert nbformat.read(course / NAMES[0], 4) == editions.student_edition(SOURCES[0])
-    assert "gae: passed" in run(scripts / "ppo-lite", "grade", ANSWERED)
+    trusting = ["--unconfined"] if obstacle() else []
+    assert "gae: passed" in run(scripts / "ppo-lite", "grade", ANSWERED, *trusting)
