@@ -14,6 +14,7 @@ from scipy import stats
 from sides import final_return, ours, theirs
 
 import ppo_lite as ppo
+from ppo_lite.study.summary import bootstrap_tail
 
 MEASURES = ("a quarter of the steps", "half of the steps", "whole run", "final, likeliest actions")
 
@@ -43,7 +44,13 @@ def main() -> None:
         both = np.reshape(joblib.Parallel(-1)(jobs), (2, seeds, -1))
         for column, name in enumerate(MEASURES):
             pair = tuple(both[:, :, column])
-            interval = stats.bootstrap(pair, gap, method="percentile", rng=0).confidence_interval
+            interval = stats.bootstrap(
+                pair,
+                gap,
+                confidence_level=1 - 2 * bootstrap_tail(seeds),
+                method="percentile",
+                rng=0,
+            ).confidence_interval
             cells = [cell.format(*row) for row in (*map(ppo.iqm, pair), (gap(*pair), *interval))]
             print(f"| {task} | {name} | {' | '.join(cells)} |", flush=True)
 

@@ -18,6 +18,7 @@ import numpy as np
 from scipy import stats
 
 import ppo_lite as ppo
+from ppo_lite.study.summary import bootstrap_tail
 
 SETTINGS = {  # the objective, and its score in the paper
     "No clipping or penalty": (ppo.Unclipped(), -0.39),
@@ -92,8 +93,9 @@ def table(scores: dict[str, np.ndarray]) -> str:
         return np.mean([task.mean(axis) for task in tasks], axis=0)
 
     tasks = tuple(scores.values())
+    level = 1 - 2 * bootstrap_tail(tasks[0].shape[1])
     low, high = stats.bootstrap(
-        tasks, overall, axis=1, method="percentile", rng=0
+        tasks, overall, axis=1, confidence_level=level, method="percentile", rng=0
     ).confidence_interval
     lines = [f"| Objective | Paper | Ours (95% interval) | {' | '.join(scores)} |"]
     lines.append("|---" * (3 + len(tasks)) + "|")

@@ -46,22 +46,26 @@ def _interval(ordered: np.ndarray) -> np.ndarray:
     """A percentile bootstrap interval for sorted samples `[n]`, expanded for small n."""
     if len(ordered) < FEWEST_SEEDS:
         return np.full(2, np.nan)
-    middles, tail = _resampling(len(ordered))
+    middles, tail = _middle_ranks(len(ordered)), bootstrap_tail(len(ordered))
     return np.quantile(ordered[middles].mean(1), [tail, 1 - tail], method="nearest")
 
 
 @cache
-def _resampling(n: int) -> tuple[np.ndarray, float]:
-    """The ranks in the middle half of each resample, and the share of resamples in each tail.
+def _middle_ranks(n: int) -> np.ndarray:
+    """For each resample of n sorted samples, the ranks of those in its middle half."""
+    ranks = np.sort(np.random.default_rng(0).integers(n, size=(RESAMPLES, n)), axis=1)
+    return ranks[:, n // 4 : n - n // 4]
+
+
+def bootstrap_tail(n: int) -> float:
+    """The share of resamples to leave out on each side, for a 95% interval from n samples.
 
     Tails of 2.5% cover too seldom, because a few samples understate their spread, and that spread
     is itself uncertain. So the tails shrink by as much as Student's t widens a normal interval.
     """
     from scipy import special  # slow to import, and the worker processes never need it
 
-    ranks = np.sort(np.random.default_rng(0).integers(n, size=(RESAMPLES, n)), axis=1)
-    tail = special.ndtr(np.sqrt(n / (n - 1)) * special.stdtrit(n - 1, 0.025))
-    return ranks[:, n // 4 : n - n // 4], tail
+    return special.ndtr(np.sqrt(n / (n - 1)) * special.stdtrit(n - 1, 0.025))
 
 
 def iqm_where_measured(samples: np.ndarray, axis: int = 0) -> np.ndarray:
