@@ -70,7 +70,6 @@ def grade(
                 scripts = []
                 for one in submissions:  # before any thread: parsing changes the warning filters
                     scripts.append(script(one, [*counted(one.lesson)]) if one.lesson else None)
-                    bar.refresh()
                 futures += [pool.submit(grade_one, *pair) for pair in zip(submissions, scripts)]
                 waiting = set(futures)
                 while waiting:  # the bar's clock moves each second, even during one slow notebook
