@@ -3,6 +3,7 @@
 import pytest
 
 QUICK_LESSONS = ("04", "05")
+collect_ignore = ["tests/fixtures"]  # nbval would run the notebooks of earlier editions
 
 
 def pytest_addoption(parser):

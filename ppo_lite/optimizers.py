@@ -33,6 +33,8 @@ def make_optimizers(policy: Policy, config: Config) -> dict[str, torch.optim.Opt
 
     Weights that both share belong to the actor's, and follow the sum of both gradients.
     """
+    if not (isinstance(policy.actor, nn.Module) and isinstance(policy.critic, nn.Module)):
+        raise TypeError("To be trained, what actor= and critic= build must be torch.nn.Modules.")
     weights = {"actor": policy.parameters_of("actor")}
     taken = set(map(id, weights["actor"]))
     weights["critic"] = [w for w in policy.parameters_of("critic") if id(w) not in taken]

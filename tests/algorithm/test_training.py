@@ -167,7 +167,12 @@ ONE_ENV = Counter()
         ({"critic": lambda: nn.Linear(4, 1)}, TypeError, "critic= takes a module"),
         ({"actor": nn.Linear(3, 2)}, RuntimeError, r"the actor, .* shape \[4, 4\]"),
         ({"critic": nn.LSTM(4, 1)}, ValueError, "one value per observation, not tuple"),
-        ({"actor": lambda *_: lambda x: x[:, :2] / 0}, FloatingPointError, "logits are NaN"),
+        ({"actor": lambda *_: torch.sin}, TypeError, "actor= and critic= build must be"),
+        (
+            {"actor": nn.Sequential(nn.Linear(4, 2), nn.Threshold(9, -math.inf))},
+            FloatingPointError,
+            "rule out every action",
+        ),
         ({"seed": -1}, ValueError, "seed must be an integer"),
         ({"actor": nn.Linear(4, 3)}, ValueError, r"shape \[4, 2\], not \[4, 3\]"),
         ({"critic": nn.Linear(4, 2)}, ValueError, "one value"),

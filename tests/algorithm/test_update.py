@@ -73,10 +73,10 @@ def mine(mb, epsilon=0.05):
     ("objective", "epsilon"),
     [
         (mine, 0.05),
-        (partial(mine, epsilon=0.5), 0.5),
-        (type("Own", (), {"epsilon": 0.1, "__call__": staticmethod(mine)})(), 0.1),
-        (lambda mb: mine(mb), 0.2),
-        (ppo.Unclipped(), 0.2),
+        (partial(mine, epsilon=0.02), 0.02),
+        (type("Own", (), {"epsilon": 0.03, "__call__": staticmethod(mine)})(), 0.03),
+        (lambda mb: ppo.FixedKL(1)(mb), 0.2),
+        (ppo.FixedKL(1), 0.2),
     ],
 )
 def test_the_clip_fraction_is_at_the_objectives_epsilon_or_the_usual_one(objective, epsilon):
