@@ -251,7 +251,8 @@ show(
     "IQMs with 95% intervals, and a dot is a seed.",
 )
 for name, returns in finals.items():
-    print("{}: {:.1f} ({:.1f} to {:.1f})".format(name, *ppo.iqm(returns)))
+    form = "{}: {:.1f} ({:.1f} to {:.1f})" if len(returns) > 5 else "{}: {:.1f}"
+    print(form.format(name, *ppo.iqm(returns)))
 
 # %% tags=["claim"]
 # Claim: both winners lie inside the grid, and the baseline wins by two or three.

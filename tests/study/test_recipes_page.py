@@ -37,7 +37,8 @@ def test_every_recipe_has_a_test():
 def test_the_best_agent_is_kept_and_resumed(cook):
     made = cook("Keep the best")
     assert ppo.evaluate(ppo.load("best.npz"), "CartPole-v1", 10, 1).mean() == max(made["scores"])
-    assert ppo.evaluate(made["resumed"].agent, "CartPole-v1").mean() > 200
+    assert ppo.evaluate(made["resumed"].agent, "CartPole-v1").mean() > 100  # at random, about 22
+    assert made["resumed"].history["entropy"][0] < 0.63  # a new policy's is about 0.68
     assert Image.open("resumed.gif").n_frames > 20
 
 

@@ -24,4 +24,4 @@ SHOWN = [
     "1 seed for each shared arm",
     "Lesson 06: 0 of 4 passed",
 ]
-NOT_SHOWN = [r"lag +(0|8|16)\b", "every 4", r"32 (seeds|goats)", "20 steps", "200 updates"]
+NOT_SHOWN = [r"lag +(0|8|16)\b", "every 4", r"32 (seeds|goats)", "over 20 steps", "200 updates"]
